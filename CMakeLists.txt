@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.25)
+project(onnxsmith VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNXSMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Fused multiply-adds would make folded weights depend on the machine.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(indicators REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+
+# Sets `result` to the sources of the named folders under src/.
+function(folder_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# What the library shares with the runtime worker, which must not load a second protobuf.
+folder_sources(support_sources base tensor)
+add_library(onnxsmith_support STATIC ${support_sources} src/runtime/protocol.cpp)
+target_include_directories(onnxsmith_support PUBLIC include src)
+target_include_directories(onnxsmith_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(onnxsmith_support PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+
+folder_sources(worker_sources runtime/worker)
+add_executable(onnxsmith_worker ${worker_sources})
+set_target_properties(onnxsmith_worker PROPERTIES
+  OUTPUT_NAME onnxsmith-runtime RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+target_link_libraries(onnxsmith_worker PRIVATE onnxsmith_support)
+
+folder_sources(library_sources ir format ops infer runtime rewrite rules passes analysis verify pipeline)
+list(FILTER library_sources EXCLUDE REGEX "runtime/protocol.cpp$")
+add_library(onnxsmith STATIC ${library_sources})
+add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
+target_include_directories(onnxsmith PUBLIC include)
+target_link_libraries(onnxsmith PRIVATE onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
+add_dependencies(onnxsmith onnxsmith_worker)
+set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ONNXSMITH_WORKER=\"${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime\";ONNXSMITH_RUNTIME=\"${ONNXRUNTIME_LIBRARY}\"")
+set_source_files_properties(src/pipeline/version.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ONNXSMITH_VERSION=\"${PROJECT_VERSION}\"")
+
+folder_sources(cli_sources cli)
+add_executable(onnxsmith_cli ${cli_sources})
+set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
+target_link_libraries(onnxsmith_cli PRIVATE
+  onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json indicators::indicators)
+
+if(ONNXSMITH_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,123 @@
+"""The subcommands of ./dev."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from devtools import environment, tidy
+from devtools.environment import ROOT
+
+BUILD = ROOT / "build" / "release"
+TOOL = BUILD / "bin" / "onnxsmith"
+
+
+class Workspace:
+    """Runs programs from the private environment."""
+
+    def __init__(self) -> None:
+        self.prefix = environment.provision()
+        self.variables = environment.variables(self.prefix)
+
+    def call(self, *command: str | Path, quiet: bool = False) -> None:
+        """With `quiet`, stdout is left to the program that ./dev run starts."""
+        subprocess.run(command, cwd=ROOT, env=self.variables, check=True, stdout=sys.stderr if quiet else None)
+
+    def configure(self) -> None:
+        stamp = BUILD / "environment.txt"
+        if stamp.exists() and stamp.read_text() == f"{ROOT}\n{self.prefix}":
+            self.call("ninja", "-C", BUILD, "--quiet", "build.ninja", quiet=True)
+            return
+        settings = {
+            "CMAKE_BUILD_TYPE": "Release",
+            "CMAKE_PREFIX_PATH": self.prefix,
+            "CMAKE_CXX_COMPILER": self.prefix / "bin" / "g++",
+            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+            "CMAKE_LINKER_TYPE": "MOLD",
+            "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
+            "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        }
+        defines = [f"-D{name}={value}" for name, value in settings.items()]
+        self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", BUILD, *defines, quiet=True)
+        stamp.write_text(f"{ROOT}\n{self.prefix}")
+
+    def build(self, target: str) -> None:
+        self.configure()
+        self.call("ninja", "-C", BUILD, f"-j{len(os.sched_getaffinity(0))}", target, quiet=True)
+
+
+def sources(*patterns: str) -> list[Path]:
+    folders = ["bench", "devtools", "examples", "include", "src", "tests"]
+    return sorted(path for folder in folders for pattern in patterns for path in (ROOT / folder).rglob(pattern))
+
+
+def build(workspace: Workspace, _: list[str]) -> None:
+    """build build/release/bin/onnxsmith"""
+    workspace.build("onnxsmith_cli")
+
+
+def run(workspace: Workspace, arguments: list[str]) -> None:
+    """build, then run onnxsmith with the remaining arguments"""
+    workspace.build("onnxsmith_cli")
+    os.execv(TOOL, [str(TOOL), *arguments])
+
+
+def test(workspace: Workspace, arguments: list[str]) -> None:
+    """build and run all tests; with arguments, only pytest runs, and takes them"""
+    workspace.build("all")
+    if not arguments:
+        workspace.call(BUILD / "bin" / "onnxsmith_tests", "--gtest_brief=1")
+    workspace.call("python", "-m", "pytest", "-q", *arguments)
+
+
+def lint(workspace: Workspace, _: list[str]) -> None:
+    """run clang-format, clang-tidy, ruff and mypy"""
+    workspace.call("clang-format", "--dry-run", "--Werror", *sources("*.cpp", "*.h"))
+    workspace.call("ruff", "format", "--check", "--quiet")
+    workspace.call("ruff", "check", "--quiet")
+    workspace.call("mypy")
+    workspace.configure()
+    if not tidy.check(BUILD, workspace.prefix, workspace.variables):
+        sys.exit(1)
+
+
+def reformat(workspace: Workspace, _: list[str]) -> None:
+    """format all C++ and Python in place"""
+    workspace.call("clang-format", "-i", *sources("*.cpp", "*.h"))
+    workspace.call("ruff", "check", "--quiet", "--select", "I", "--fix")
+    workspace.call("ruff", "format", "--quiet")
+
+
+def bench(workspace: Workspace, arguments: list[str]) -> None:
+    """run the benchmarks (./dev bench --help)"""
+    workspace.build("onnxsmith_cli")
+    workspace.call("python", "-m", "bench", "--tool", TOOL, *arguments)
+
+
+COMMANDS: dict[str, Callable[[Workspace, list[str]], None]] = {
+    "build": build,
+    "run": run,
+    "test": test,
+    "lint": lint,
+    "format": reformat,
+    "bench": bench,
+}
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments or arguments[0] not in COMMANDS:
+        asked = arguments[:1] in (["-h"], ["--help"])
+        lines = [f"  {name:8}{command.__doc__}" for name, command in COMMANDS.items()]
+        print("usage: ./dev COMMAND [ARGUMENTS]", *lines, sep="\n", file=sys.stdout if asked else sys.stderr)
+        return 0 if asked else 2
+    try:
+        COMMANDS[arguments[0]](Workspace(), arguments[1:])
+    except subprocess.CalledProcessError as failure:
+        print(f"error: {Path(failure.cmd[0]).name} failed; its output is above", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

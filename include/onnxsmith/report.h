@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Strings that come from a model hold its bytes as they are: escape them before display.
+namespace onnxsmith {
+
+// How close a rewrite's result is to what it replaces.
+enum class Fidelity {
+  exact,
+  rounding,  // equal in real arithmetic
+  assumed,   // a repair that guesses what the author meant
+};
+
+struct RuleDescription {
+  std::string name;
+  std::string phase;
+  std::string summary;
+  Fidelity fidelity = Fidelity::exact;
+  bool required = false;  // cannot be switched off
+};
+
+struct ModelSummary {
+  std::uint64_t nodes = 0;  // subgraphs and functions included
+  std::uint64_t bytes = 0;  // external data included
+  std::map<std::string, std::uint64_t> operators;
+};
+
+struct Change {
+  std::string rule;
+  Fidelity fidelity = Fidelity::exact;
+  std::uint64_t count = 0;
+  std::int64_t bytes_saved = 0;       // exact for weights, estimated for nodes; negative for growth
+  std::vector<std::string> examples;  // the first few nodes or values that it touched
+};
+
+// A rewrite that verification found guilty, and that the output does without.
+struct Withdrawal {
+  std::string rule;
+  std::string node;
+};
+
+enum class VerificationStatus { verified, differs, unverified, skipped };
+
+struct Verification {
+  VerificationStatus status = VerificationStatus::skipped;
+  std::string reason;  // empty when verified
+  std::optional<double> max_error;
+  std::optional<double> tolerance;
+  std::string runtime_version;
+  std::vector<std::string> samples;  // a description of each
+  std::vector<std::string> notes;    // where the comparison was weaker than usual, and why
+};
+
+struct OptimizeReport {
+  std::filesystem::path input;
+  std::filesystem::path output;
+  bool written = false;
+  ModelSummary before;
+  ModelSummary after;
+  std::vector<Change> changes;
+  std::vector<Withdrawal> withdrawn;
+  std::vector<std::string> warnings;
+  std::vector<std::string> suggestions;
+  Verification verification;
+};
+
+}  // namespace onnxsmith

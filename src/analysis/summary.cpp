@@ -1,0 +1,22 @@
+#include "analysis/summary.h"
+
+namespace onnxsmith {
+
+ModelSummary summarize(Model& model, std::uint64_t bytes) {
+  ModelSummary summary{.bytes = bytes};
+  for_each_node(model, [&](const Node& node) {
+    ++summary.nodes;
+    ++summary.operators[node.domain.empty() ? node.op_type : node.domain + "." + node.op_type];
+  });
+  return summary;
+}
+
+bool has_half_floats(Model& model) {
+  bool found = false;
+  for_each_graph(model, [&](const Graph& graph) {
+    for_each_value(graph, [&](const Value& value) { found = found || is_half(value.dtype()); });
+  });
+  return found;
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,126 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/fail.h"
+#include "base/system.h"
+#include "cli/flag_values.h"
+#include "onnxsmith/onnxsmith.h"
+
+namespace onnxsmith::cli {
+namespace {
+
+constexpr const char* kOptimizeExamples = R"(Examples:
+  onnxsmith optimize model.onnx                      writes model.opt.onnx
+  onnxsmith optimize model.onnx -o small.onnx --json
+  onnxsmith optimize models/ -o optimised/ -j 4      a folder, four at a time
+  onnxsmith optimize model.onnx --dry-run            what would be saved
+  onnxsmith optimize model.onnx --sample-shape image=1,3,224,224
+
+Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not written.)";
+
+// The flags of `optimize` whose text needs more than CLI11's own parsing.
+struct RawFlags {
+  std::vector<std::string> inputs, shapes, ranges, sample_inputs;
+  std::string output, runtime_library;
+  bool no_verify = false, quiet = false, verbose = false;
+};
+
+// One value for each occurrence, so that the flag cannot swallow the input after it.
+CLI::Option* add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values, const char* type,
+                            const char* help) {
+  return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) {
+  OptimizeOptions& options = command.options;
+  app.add_option("input", raw.inputs, "Models, binary or text, or folders of them")->required()->type_name("PATH");
+
+  app.option_defaults()->group("Output");
+  app.add_option("-o,--output", raw.output, "The output file, or a folder for several (default: NAME.opt.onnx)")
+      ->type_name("PATH");
+  app.add_flag("--in-place", options.in_place, "Overwrite the input");
+  app.add_flag("--dry-run", options.dry_run, "Report the savings and write nothing");
+  app.add_flag("--external-data", options.external_data, "Put the weights in OUTPUT.data");
+  app.add_option("-j,--jobs", command.jobs, "Models to work on at once (default: one a core)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 256).description(""));
+
+  app.option_defaults()->group("Rewrites");
+  app.add_flag("--freeze-initializers", options.freeze_initializers,
+               "Make initializers that are also inputs constants");
+  add_repeatable(app, "--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")
+      ->delimiter(',');
+  add_repeatable(app, "--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
+  add_repeatable(app, "--only", options.only, "RULES", "Use these rules and the required repairs alone")
+      ->delimiter(',');
+
+  app.option_defaults()->group("Verification");
+  app.add_flag("--no-verify", raw.no_verify, "Do not run the result against the input");
+  app.add_flag("--require-verified", options.require_verified, "Fail if the result cannot be verified");
+  app.add_option("--tolerance", options.verification.tolerance,
+                 "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)")
+      ->type_name("X");
+  app.add_option("--seed", options.verification.seed, "Seed of the random samples")->type_name("N");
+  add_repeatable(app, "--sample-shape", raw.shapes, "NAME=1,3,8,8", "The shape of an input's samples");
+  add_repeatable(app, "--sample-range", raw.ranges, "NAME=LOW:HIGH", "The range of an input's samples, HIGH excluded");
+  add_repeatable(app, "--sample-inputs", raw.sample_inputs, "PATH",
+                 "Real inputs: .npz, .npy or a test_data_set folder");
+  app.add_option("--runtime-library", raw.runtime_library, "The libonnxruntime.so to verify with")->type_name("PATH");
+
+  app.option_defaults()->group("Report");
+  app.add_flag("--json", command.json, "Print the report as JSON");
+  CLI::Option* quiet = app.add_flag("-q,--quiet", raw.quiet, "Print only warnings and errors");
+  app.add_flag("-v,--verbose", raw.verbose, "Also print the samples, and where each rule acted")->excludes(quiet);
+}
+
+void interpret(const RawFlags& raw, OptimizeCommand& command) {
+  VerifyOptions& verification = command.options.verification;
+  command.inputs.assign(raw.inputs.begin(), raw.inputs.end());
+  command.options.output = raw.output;
+  command.options.verify = !raw.no_verify;
+  command.verbosity = raw.quiet ? Verbosity::quiet : raw.verbose ? Verbosity::verbose : Verbosity::normal;
+  verification.sample_inputs.assign(raw.sample_inputs.begin(), raw.sample_inputs.end());
+  verification.runtime_library = raw.runtime_library;
+  verification.sample_shapes = parse_shapes("--sample-shape", raw.shapes);
+  verification.sample_ranges = parse_ranges("--sample-range", raw.ranges);
+}
+
+}  // namespace
+
+Command parse_arguments(int argc, char** argv) {
+  CLI::App app("Repairs and shrinks ONNX models, and checks each result against its original.", "onnxsmith");
+  app.set_version_flag("--version", "onnxsmith " + std::string(version()));
+  app.footer("Example:\n  onnxsmith optimize model.onnx\n\n`onnxsmith COMMAND --help` lists a command's flags.");
+  app.get_formatter()->column_width(34);
+#if CLI11_VERSION_MAJOR > 2 || CLI11_VERSION_MINOR >= 6
+  app.get_formatter()->enable_footer_formatting(false);
+#endif
+
+  OptimizeCommand optimize{.jobs = available_cores()};
+  RawFlags raw;
+  CLI::App* optimize_app =
+      app.add_subcommand("optimize", "Repair, shrink and verify models")->footer(kOptimizeExamples);
+  add_optimize_flags(*optimize_app, optimize, raw);
+
+  RulesCommand rules;
+  CLI::App* rules_app = app.add_subcommand("rules", "List every rewrite by name")->footer("");
+  rules_app->add_flag("--json", rules.json, "Print the list as JSON");
+  app.require_subcommand(0, 1);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Answered();
+  } catch (const CLI::ParseError& error) {
+    fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()), optimize_app->parsed() ? "optimize " : "");
+  }
+  if (rules_app->parsed()) return rules;
+  if (!optimize_app->parsed())
+    fail_usage("no command was given\nTry `onnxsmith optimize model.onnx`, or `onnxsmith --help`.");
+  interpret(raw, optimize);
+  return optimize;
+}
+
+}  // namespace onnxsmith::cli

@@ -1,0 +1,55 @@
+#include "cli/flag_values.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/fail.h"
+
+namespace onnxsmith::cli {
+namespace {
+
+template <class Parse>
+auto parse_named(std::string_view flag, const std::vector<std::string>& texts, std::string_view form, Parse parse) {
+  std::map<std::string, typename decltype(parse(""))::value_type> values;
+  for (const std::string& text : texts) {
+    const size_t equals = text.rfind('=');
+    const auto value = equals != std::string::npos && equals > 0
+                           ? parse(trim(std::string_view(text).substr(equals + 1)))
+                           : std::nullopt;
+    if (!value) fail_usage("{} cannot take {}\nWrite it as {}.", flag, quote(text), form);
+    values[text.substr(0, equals)] = *value;
+  }
+  return values;
+}
+
+std::optional<std::vector<std::int64_t>> parse_shape(std::string_view text) {
+  if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')')))
+    text = text.substr(1, text.size() - 2);
+  if (text.ends_with(',')) text.remove_suffix(1);
+  std::vector<std::int64_t> shape;
+  if (text.empty()) return shape;
+  for (const std::string_view dim : split(text, text.find('x') != std::string_view::npos ? 'x' : ',')) {
+    shape.push_back(parse_integer(trim(dim)).value_or(-1));
+  }
+  return std::ranges::min(shape) >= 0 ? std::optional(shape) : std::nullopt;
+}
+
+std::optional<SampleRange> parse_range(std::string_view text) {
+  const std::vector<std::string_view> ends = split(text, ':');
+  const std::optional<double> low = parse_real(trim(ends.front()));
+  const std::optional<double> high = parse_real(trim(ends.back()));
+  return ends.size() == 2 && low && high ? std::optional(SampleRange{*low, *high}) : std::nullopt;
+}
+
+}  // namespace
+
+std::map<std::string, std::vector<std::int64_t>> parse_shapes(std::string_view flag,
+                                                              const std::vector<std::string>& texts) {
+  return parse_named(flag, texts, "NAME=1,3,224,224", parse_shape);
+}
+
+std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {
+  return parse_named(flag, texts, "NAME=LOW:HIGH", parse_range);
+}
+
+}  // namespace onnxsmith::cli

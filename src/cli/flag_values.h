@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxsmith/options.h"
+
+// The NAME=VALUE flags. A name may hold anything, even "=", so the last one counts. Each throws usage errors.
+namespace onnxsmith::cli {
+
+// NAME=1,3,224,224; also with brackets or with "x" between the dims. NAME= is a scalar.
+std::map<std::string, std::vector<std::int64_t>> parse_shapes(std::string_view flag,
+                                                              const std::vector<std::string>& texts);
+
+// NAME=LOW:HIGH
+std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts);
+
+}  // namespace onnxsmith::cli

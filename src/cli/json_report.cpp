@@ -1,0 +1,85 @@
+#include "cli/json_report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace onnxsmith::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+// An infinite number comes out as null too.
+Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json summary_json(const ModelSummary& summary) {
+  if (summary.bytes == 0) return nullptr;
+  return {{"nodes", summary.nodes}, {"bytes", summary.bytes}, {"operators", summary.operators}};
+}
+
+Json change_json(const Change& change) {
+  return {{"rule", change.rule},
+          {"count", change.count},
+          {"bytes_saved", change.bytes_saved},
+          {"fidelity", name_of(change.fidelity)},
+          {"examples", change.examples}};
+}
+
+Json verification_json(const Verification& verdict) {
+  return {{"status", name_of(verdict.status)},
+          {"reason", or_null(verdict.reason)},
+          {"max_error", or_null(verdict.max_error)},
+          {"tolerance", or_null(verdict.tolerance)},
+          {"runtime_version", or_null(verdict.runtime_version)},
+          {"samples", verdict.samples},
+          {"notes", verdict.notes}};
+}
+
+Json model_json(const ModelOutcome& outcome) {
+  const auto& [report, error] = outcome;
+  return {
+      {"input", report.input.string()},
+      {"output", report.written ? Json(report.output.string()) : Json()},
+      {"before", summary_json(report.before)},
+      {"after", summary_json(report.after)},
+      {"changes", array_of(report.changes, change_json)},
+      {"withdrawn", array_of(report.withdrawn,
+                             [](const Withdrawal& each) { return Json{{"rule", each.rule}, {"node", each.node}}; })},
+      {"warnings", report.warnings},
+      {"suggestions", report.suggestions},
+      {"verification", verification_json(report.verification)},
+      {"error", error ? Json{{"exit_status", static_cast<int>(error->kind())}, {"message", error->what()}} : Json()},
+  };
+}
+
+// ASCII only, so that no control character of a name reaches a terminal. Bytes that are not UTF-8 become U+FFFD.
+std::string document(const char* key, Json items) {
+  return Json{{"version", kFormatVersion}, {key, std::move(items)}}.dump(2, ' ', true, Json::error_handler_t::replace) +
+         "\n";
+}
+
+}  // namespace
+
+std::string json_report(std::span<const ModelOutcome> outcomes) {
+  return document("models", array_of(outcomes, model_json));
+}
+
+std::string json_rule_list(std::span<const RuleDescription> rules) {
+  return document("rules", array_of(rules, [](const RuleDescription& rule) {
+                    return Json{{"name", rule.name},
+                                {"phase", rule.phase},
+                                {"fidelity", name_of(rule.fidelity)},
+                                {"required", rule.required},
+                                {"summary", rule.summary}};
+                  }));
+}
+
+}  // namespace onnxsmith::cli

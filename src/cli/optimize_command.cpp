@@ -1,0 +1,101 @@
+#include "cli/optimize_command.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/parallel.h"
+#include "cli/batch.h"
+#include "cli/json_report.h"
+#include "cli/progress_bar.h"
+#include "cli/terminal.h"
+#include "cli/text_report.h"
+#include "onnxsmith/onnxsmith.h"
+
+namespace onnxsmith::cli {
+namespace {
+
+void make_folder_for(const std::filesystem::path& output) {
+  std::error_code error;
+  std::filesystem::create_directories(output.parent_path(), error);
+  if (error)
+    fail_output("cannot create the folder {}: {}\nChoose another with -o.", quote(output.parent_path().string()),
+                error.message());
+}
+
+ModelOutcome optimize_one(const Task& task, OptimizeOptions options, bool makes_folder) {
+  const OptimizeReport nothing{.input = task.input, .verification = {.reason = "the model was not optimised"}};
+  options.output = task.output;
+  try {
+    if (makes_folder && !task.output.empty() && !options.dry_run) make_folder_for(task.output);
+    return {optimize(task.input, options)};
+  } catch (const VerificationError& error) {
+    return {error.report(), Error(error.kind(), error.what())};
+  } catch (const Error& error) {
+    return {nothing, error};
+  } catch (const std::exception& error) {
+    return {nothing,
+            Error(ErrorKind::input,
+                  fmt::format("internal error: {}\nNothing was written. This is a bug in onnxsmith; please report it.",
+                              error.what()))};
+  }
+}
+
+void print_diagnostics(const ModelOutcome& outcome, bool is_single) {
+  const auto& [report, error] = outcome;
+  const std::string subject = is_single ? "" : report.input.string();
+  for (const std::string& warning : report.warnings) print_warning(warning, subject);
+  if (error) return print_error(error->what(), error->kind() == ErrorKind::input ? report.input.string() : subject);
+  if (report.verification.status == VerificationStatus::unverified)
+    print_warning("unverified: " + report.verification.reason, subject);
+}
+
+}  // namespace
+
+int run_optimize(const OptimizeCommand& command) {
+  const Batch batch = plan_batch(command);
+  const bool prints_text = !command.json && command.verbosity != Verbosity::quiet;
+  const bool is_verbose = command.verbosity == Verbosity::verbose;
+  size_t name_width = 0;
+  for (const Task& task : batch.tasks) name_width = std::max(name_width, task.input.string().size());
+
+  ProgressBar bar(command.verbosity != Verbosity::quiet);
+  OptimizeOptions options = command.options;
+  if (batch.is_single) options.progress = [&](std::string_view stage, double done) { bar.update(stage, done); };
+  const auto count_progress = [&](size_t done) {
+    if (!batch.is_single)
+      bar.update(fmt::format("{} of {} models", done, batch.tasks.size()),
+                 static_cast<double>(done) / static_cast<double>(batch.tasks.size()));
+  };
+  count_progress(0);
+
+  // Results are printed in the order of the inputs, each as soon as those before it are.
+  std::vector<ModelOutcome> outcomes(batch.tasks.size());
+  std::vector<bool> is_done(outcomes.size());
+  size_t printed = 0;
+  parallel_for(outcomes.size(), command.jobs, [&](size_t index) {
+    outcomes[index] = optimize_one(batch.tasks[index], options, !batch.is_single);
+    size_t done = 0;
+    bar.interrupt([&] {
+      is_done[index] = true;
+      done = std::ranges::count(is_done, true);
+      for (; printed < outcomes.size() && is_done[printed]; ++printed) {
+        const ModelOutcome& outcome = outcomes[printed];
+        if (prints_text && !outcome.error && (batch.is_single || is_verbose))
+          print(full_report(outcome.report, is_verbose));
+        if (prints_text && !batch.is_single) print(summary_line(outcome, name_width));
+        print_diagnostics(outcome, batch.is_single);
+      }
+    });
+    count_progress(done);
+  });
+
+  bar.interrupt([&] {
+    print(command.json ? json_report(outcomes) : prints_text && !batch.is_single ? total_line(outcomes) : "");
+  });
+  int status = 0;
+  for (const ModelOutcome& outcome : outcomes)
+    status = std::max(status, outcome.error ? static_cast<int>(outcome.error->kind()) : 0);
+  return status;
+}
+
+}  // namespace onnxsmith::cli

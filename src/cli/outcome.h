@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "onnxsmith/error.h"
+#include "onnxsmith/report.h"
+
+namespace onnxsmith::cli {
+
+// What became of one model. After an error the report may hold only the paths.
+struct ModelOutcome {
+  OptimizeReport report;
+  std::optional<Error> error;
+};
+
+inline std::string_view name_of(Fidelity fidelity) {
+  return std::array{"exact", "rounding", "assumed"}[static_cast<size_t>(fidelity)];
+}
+
+inline std::string_view name_of(VerificationStatus status) {
+  return std::array{"verified", "differs", "unverified", "skipped"}[static_cast<size_t>(status)];
+}
+
+}  // namespace onnxsmith::cli

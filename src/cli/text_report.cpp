@@ -1,0 +1,152 @@
+#include "cli/text_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/text.h"
+#include "cli/terminal.h"
+
+namespace onnxsmith::cli {
+namespace {
+
+constexpr size_t kLabelWidth = 28;
+
+std::string percent_change(std::uint64_t before, std::uint64_t after) {
+  if (before == 0) return "";
+  const double percent = std::round(100 * (static_cast<double>(after) / static_cast<double>(before) - 1));
+  return percent == 0 ? "" : fmt::format("{:+.0f}%", percent);
+}
+
+std::string row(std::string_view label, std::string_view first, std::string_view second, std::string_view remark = {}) {
+  const std::string line = fmt::format("  {:<{}} {:>9} {:>10}  {}", label, kLabelWidth, first, second, remark);
+  return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+std::string operator_rows(const OptimizeReport& report, bool verbose) {
+  constexpr size_t kMostRows = 10;
+  std::map<std::string, std::pair<std::int64_t, std::int64_t>> counts;
+  for (const auto& [op, count] : report.before.operators) counts[op].first = static_cast<std::int64_t>(count);
+  for (const auto& [op, count] : report.after.operators) counts[op].second = static_cast<std::int64_t>(count);
+  std::vector<std::pair<std::string, std::pair<std::int64_t, std::int64_t>>> changed(counts.begin(), counts.end());
+  std::erase_if(changed, [](const auto& entry) { return entry.second.first == entry.second.second; });
+  std::ranges::stable_sort(changed, std::greater(),
+                           [](const auto& entry) { return std::abs(entry.second.first - entry.second.second); });
+
+  const size_t shown = verbose || changed.size() <= kMostRows + 1 ? changed.size() : kMostRows;
+  std::string text;
+  for (const auto& [op, count] : std::span(changed).first(shown)) {
+    text += row("  " + printable(op), with_commas(count.first), with_commas(count.second)) + "\n";
+  }
+  if (shown < changed.size())
+    text += styled(fmt::format("    and {} more (--verbose)", changed.size() - shown), Style::dim) + "\n";
+  return text;
+}
+
+std::string change_rows(const OptimizeReport& report, bool verbose) {
+  if (report.changes.empty()) return "  Nothing needed changing.\n";
+  std::string text = styled(row("change", "count", "saved"), Style::dim) + "\n";
+  for (const Change& change : report.changes) {
+    const std::string saved =
+        change.bytes_saved == 0 ? "" : (change.bytes_saved < 0 ? "-" : "") + format_bytes(std::abs(change.bytes_saved));
+    const bool is_assumed = change.fidelity == Fidelity::assumed;
+    text +=
+        row(change.rule, with_commas(change.count), saved, is_assumed ? styled("assumed", Style::yellow) : "") + "\n";
+    if (!verbose && !is_assumed) continue;
+    std::vector<std::string> examples(change.examples.size());
+    std::ranges::transform(change.examples, examples.begin(), quote);
+    text +=
+        styled("    at " + join(examples, ", ") + (change.count > examples.size() ? ", ..." : ""), Style::dim) + "\n";
+  }
+  return text;
+}
+
+std::string status_word(VerificationStatus status) {
+  if (status == VerificationStatus::skipped) return "not verified";
+  return styled(name_of(status), status == VerificationStatus::verified ? Style::green : Style::yellow);
+}
+
+std::string verdict_lines(const Verification& verdict, bool verbose) {
+  std::string text = status_word(verdict.status);
+  if (verdict.status == VerificationStatus::verified) {
+    text += fmt::format(": largest error {:.2g} (tolerance {:.2g}) on {}, in ONNX Runtime {}\n",
+                        verdict.max_error.value_or(0), verdict.tolerance.value_or(0),
+                        counted(verdict.samples.size(), "sample"), printable(verdict.runtime_version));
+  } else {
+    // The reason for `unverified` is a warning too.
+    text += verdict.status == VerificationStatus::skipped ? " (" + verdict.reason + ")\n"
+                                                          : ": the result was not run against the input\n";
+  }
+  for (const std::string& note : verdict.notes) text += "  note: " + printable(note) + "\n";
+  for (const std::string& sample : verbose ? verdict.samples : std::vector<std::string>())
+    text += "  sample: " + printable(sample) + "\n";
+  return text;
+}
+
+std::string sizes(const ModelSummary& before, const ModelSummary& after) {
+  return fmt::format("{:>7} -> {:>7} nodes  {:>9} -> {:>9}", with_commas(before.nodes), with_commas(after.nodes),
+                     format_bytes(before.bytes), format_bytes(after.bytes));
+}
+
+}  // namespace
+
+std::string full_report(const OptimizeReport& report, bool verbose) {
+  const ModelSummary& before = report.before;
+  const ModelSummary& after = report.after;
+  const std::string target =
+      report.written ? " -> " + printable(report.output.string()) : " (dry run: nothing was written)";
+  std::string text = styled(printable(report.input.string()) + target, Style::bold) + "\n\n";
+  text += styled(row("", "before", "after"), Style::dim) + "\n";
+  text +=
+      row("size", format_bytes(before.bytes), format_bytes(after.bytes), percent_change(before.bytes, after.bytes)) +
+      "\n";
+  text += row("nodes", with_commas(before.nodes), with_commas(after.nodes), percent_change(before.nodes, after.nodes)) +
+          "\n";
+  text += operator_rows(report, verbose) + "\n" + change_rows(report, verbose) + "\n" +
+          verdict_lines(report.verification, verbose);
+  for (const std::string& suggestion : report.suggestions) text += "hint: " + printable(suggestion) + "\n";
+  return text;
+}
+
+std::string summary_line(const ModelOutcome& outcome, size_t name_width) {
+  const OptimizeReport& report = outcome.report;
+  const std::string result = outcome.error
+                                 ? styled("failed", Style::red)
+                                 : sizes(report.before, report.after) + "  " + status_word(report.verification.status);
+  return fmt::format("{:<{}}  {}\n", printable(report.input.string()), name_width, result);
+}
+
+std::string total_line(std::span<const ModelOutcome> outcomes) {
+  ModelSummary before;
+  ModelSummary after;
+  size_t failed = 0;
+  for (const auto& [report, error] : outcomes) {
+    failed += error ? 1 : 0;
+    if (error) continue;
+    before.nodes += report.before.nodes;
+    before.bytes += report.before.bytes;
+    after.nodes += report.after.nodes;
+    after.bytes += report.after.bytes;
+  }
+  return styled(fmt::format("total: {} done, {} failed; {} -> {} nodes, {} -> {}", outcomes.size() - failed, failed,
+                            with_commas(before.nodes), with_commas(after.nodes), format_bytes(before.bytes),
+                            format_bytes(after.bytes)),
+                Style::bold) +
+         "\n";
+}
+
+std::string rule_list(std::span<const RuleDescription> rules) {
+  std::string text;
+  std::string_view phase;
+  for (const RuleDescription& rule : rules) {
+    if (std::exchange(phase, rule.phase) != rule.phase)
+      text += (text.empty() ? "" : "\n") + styled(rule.phase + ":", Style::bold) + "\n";
+    text += fmt::format("  {:<{}} {:<9} {}{}\n", rule.name, kLabelWidth, name_of(rule.fidelity), rule.summary,
+                        rule.required ? " (always on)" : "");
+  }
+  return text;
+}
+
+}  // namespace onnxsmith::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "format/read_notes.h"
+#include "format/sniff.h"
+#include "ir/model.h"
+
+namespace onnxsmith {
+
+struct LoadedModel {
+  std::unique_ptr<Model> model;
+  ReadNotes notes;
+  Encoding encoding = Encoding::binary;
+  std::vector<std::filesystem::path> data_files;
+  std::uint64_t bytes = 0;  // data files included
+};
+
+// Reads binary or text, whichever the file holds, without reading its weights. Nodes are left in the file's order and
+// their operators unresolved. Throws input errors.
+LoadedModel read_model(const std::filesystem::path& path);
+
+// A file that holds one TensorProto.
+StoredTensor read_tensor_file(const std::filesystem::path& path);
+
+}  // namespace onnxsmith

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/attribute.h"
+#include "ir/op.h"
+#include "ir/value.h"
+
+namespace onnxsmith {
+
+struct Function;
+struct Schema;
+
+// It belongs to its Model and never moves. An omitted input or output is a null that holds its position.
+class Node {
+ public:
+  Node(Graph& graph, std::uint32_t id) : graph_(&graph), id_(id) {}
+
+  // Dense and stable, for side tables.
+  std::uint32_t id() const { return id_; }
+  Graph& graph() const { return *graph_; }
+  bool is_erased() const { return erased_; }
+  // Whether this is the hidden node whose inputs are its graph's outputs.
+  bool is_result() const;
+  // The following node of the graph. An erased node still leads to the ones that followed it.
+  Node* next() const;
+
+  const std::vector<Value*>& inputs() const { return inputs_; }
+  const std::vector<Value*>& outputs() const { return outputs_; }
+  // For the inputs and outputs that the operator requires.
+  Value& input(size_t slot) const { return *inputs_[slot]; }
+  Value& output(size_t slot = 0) const { return *outputs_[slot]; }
+  Value* optional_input(size_t slot) const { return slot < inputs_.size() ? inputs_[slot] : nullptr; }
+  Value* optional_output(size_t slot) const { return slot < outputs_.size() ? outputs_[slot] : nullptr; }
+
+  // Adds slots as needed.
+  void set_input(size_t slot, Value* value);
+
+  const Attribute* attribute(std::string_view key) const;
+  std::optional<std::int64_t> integer(std::string_view key) const;
+  std::int64_t integer(std::string_view key, std::int64_t otherwise) const { return integer(key).value_or(otherwise); }
+  float real(std::string_view key, float otherwise) const;
+  std::string_view text(std::string_view key, std::string_view otherwise) const;
+  const Ints* integers(std::string_view key) const;
+  Graph* subgraph(std::string_view key) const;
+  std::vector<Graph*> subgraphs() const;
+
+  // For messages: `Conv node "stem"`.
+  std::string describe() const;
+
+  Op op = Op::Other;
+  std::string op_type;
+  std::string domain;
+  std::string overload;
+  std::string name;
+  std::vector<Attribute> attributes;
+  std::string extra;
+  // Set once the operator is resolved: its schema, or the local function that it calls, or neither.
+  const Schema* schema = nullptr;
+  Function* function = nullptr;
+
+ private:
+  friend class Graph;
+
+  Graph* graph_;
+  std::uint32_t id_;
+  bool erased_ = false;
+  Node* previous_ = nullptr;
+  Node* next_ = nullptr;
+  std::vector<Value*> inputs_;
+  std::vector<std::uint32_t> use_positions_;  // of each input's Use in its value, to remove it in constant time
+  std::vector<Value*> outputs_;
+};
+
+}  // namespace onnxsmith

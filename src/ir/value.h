@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/attribute.h"
+#include "ir/op.h"
+#include "ir/type.h"
+
+namespace onnxsmith {
+
+class Node;
+
+// A read of a value. Reads from subgraphs, and graph outputs, are uses like any other.
+struct Use {
+  Node* node;
+  std::uint32_t slot;
+};
+
+// A type as the file states it, which may be stale.
+struct Declaration {
+  Type type;
+  std::string encoded_type;  // as read: the source of the denotations and other fields that `type` leaves out
+  std::string extra;
+};
+
+// A graph input, an initializer or a node's output. It belongs to its Model and never moves.
+class Value {
+ public:
+  Value(Graph& graph, std::uint32_t id, std::string name) : graph_(&graph), id_(id), name_(std::move(name)) {}
+
+  // Unique in the main graph or function, subgraphs included. A name that came from the file always holds the same
+  // data, whatever is rewritten.
+  const std::string& name() const { return name_; }
+  // Dense and stable, for side tables.
+  std::uint32_t id() const { return id_; }
+  Graph& graph() const { return *graph_; }
+  bool is_erased() const { return erased_; }
+
+  Node* producer() const { return producer_; }
+  const Node* producer_if(Op op) const;
+
+  const std::vector<Use>& uses() const { return uses_; }
+  bool has_one_use() const { return uses_.size() == 1; }
+  // The node that makes the only use, unless that use is as a graph output.
+  const Node* sole_reader() const;
+
+  bool is_input() const { return is_input_; }
+  bool is_output() const { return output_uses_ > 0; }
+  bool is_initializer() const { return producer_ == nullptr && (stored || sparse); }
+
+  // The data, if it is the same in every run: not for an initializer that a caller or a training step may replace.
+  const Tensor* constant() const { return stored && !is_input_ && !is_trained ? &stored->tensor : nullptr; }
+
+  DType dtype() const { return type.is_tensor() ? type.dtype : DType::undefined; }
+  const Shape* shape() const { return type.is_tensor() && type.shape ? &*type.shape : nullptr; }
+  std::optional<std::int64_t> rank() const { return shape() ? std::optional(std::ssize(*shape())) : std::nullopt; }
+
+  Type type;  // inferred
+  std::unique_ptr<Declaration> declared;
+  std::unique_ptr<StoredTensor> stored;  // of an initializer, or of a Constant node's output
+  std::unique_ptr<SparseTensor> sparse;
+  bool is_trained = false;
+
+ private:
+  friend class Graph;
+  friend class Node;
+
+  Graph* graph_;
+  std::uint32_t id_;
+  std::uint32_t output_uses_ = 0;
+  std::string name_;
+  Node* producer_ = nullptr;
+  std::vector<Use> uses_;
+  bool is_input_ = false;
+  bool erased_ = false;
+};
+
+}  // namespace onnxsmith

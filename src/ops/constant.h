@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/node.h"
+
+namespace onnxsmith {
+
+// What a Constant node holds, in any of its forms but the sparse one.
+std::optional<StoredTensor> value_of_constant(const Node& node);
+
+}  // namespace onnxsmith

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/attribute.h"
+#include "ir/op.h"
+
+namespace onnx {
+class OpSchema;
+}
+
+namespace onnxsmith {
+
+struct Parameter {
+  bool accepts(DType dtype) const { return dtypes[static_cast<size_t>(dtype)]; }
+
+  // The parameters of one group hold one type. -1 for a parameter that shares its type with none.
+  int group = -1;
+  std::bitset<kDTypeCount> dtypes;  // of the tensors that it accepts
+  bool is_optional = false;
+  bool is_variadic = false;
+};
+
+// What the ONNX standard says of one version of one operator, without protobuf's headers.
+struct Schema {
+  struct AttributeSpec {
+    std::string name;
+    AttributeKind kind;
+    bool is_required;
+  };
+
+  // Null past the last parameter.
+  const Parameter* input(size_t slot) const { return parameter(inputs, slot); }
+  const Parameter* output(size_t slot) const { return parameter(outputs, slot); }
+  const AttributeSpec* attribute(std::string_view name) const;
+
+  int since_version = 0;
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  size_t min_inputs = 0;
+  size_t min_outputs = 0;
+  std::vector<AttributeSpec> attributes;
+  const onnx::OpSchema* source = nullptr;
+
+ private:
+  static const Parameter* parameter(const std::vector<Parameter>& parameters, size_t slot) {
+    if (slot < parameters.size()) return &parameters[slot];
+    return !parameters.empty() && parameters.back().is_variadic ? &parameters.back() : nullptr;
+  }
+};
+
+// Null for an operator that is unknown or retired at that version, and for a version newer than this build knows.
+// Schemas live for ever. Safe to call from many threads.
+const Schema* find_schema(std::string_view domain, std::string_view op_type, std::int64_t opset);
+const Schema* find_schema(Op op, std::int64_t opset);
+
+// 0 for a domain that the standard does not define.
+std::int64_t newest_opset(std::string_view domain);
+
+}  // namespace onnxsmith

@@ -1,0 +1,25 @@
+#include "passes/simplify.h"
+
+#include "passes/dead_code.h"
+#include "passes/merge_nodes.h"
+#include "passes/weights.h"
+
+namespace onnxsmith {
+
+void simplify(Model& model, std::span<const Rule> rules, Inferrer& inferrer, Journal& journal,
+              const DeclineListener& on_decline) {
+  // Real models settle in a handful of rounds.
+  constexpr int kMostRounds = 32;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const size_t steps = journal.steps().size();
+    remove_dead_code(model, journal);
+    lift_constants(model, journal);
+    merge_weights(model, journal);
+    merge_nodes(model, journal);
+    apply_rules(model, rules, inferrer, journal, on_decline);
+    if (journal.steps().size() == steps) break;
+    inferrer.infer_model();
+  }
+}
+
+}  // namespace onnxsmith

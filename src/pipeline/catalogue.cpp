@@ -1,0 +1,70 @@
+#include "pipeline/catalogue.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "onnxsmith/onnxsmith.h"
+#include "passes/dead_code.h"
+#include "passes/declarations.h"
+#include "passes/merge_nodes.h"
+#include "passes/repair_reshape.h"
+#include "passes/repair_structure.h"
+#include "passes/repair_types.h"
+#include "passes/weights.h"
+#include "rules/rules.h"
+
+namespace onnxsmith {
+
+std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
+  std::vector<const RuleInfo*> all{
+      &kCollapseRepeats,     &kRenameShadowingValues,  &kNormalizeDefaultDomain,
+      &kListInitializers,    &kAddOpsetImports,        &kSortNodes,
+      &kNameNodes,           &kBindSubgraphOutputs,    &kRestoreFloat32,
+      &kCastMixedFloats,     &kFixReshapeTarget,       &kRefreshValueInfo,
+      &kCorrectOutputTypes,  &kRemoveDeadNodes,        &kRemoveDeadWeights,
+      &kRemoveDeadFunctions, &kLiftConstants,          &kMergeWeights,
+      &kMergeNodes,          &kShareTransposedWeights,
+  };
+  for (const Rule& rule : rules) all.push_back(&rule.info);
+  std::ranges::stable_sort(all, {}, &RuleInfo::phase);
+  return all;
+}
+
+Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule> rules,
+                            std::vector<std::string>& warnings) {
+  const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  Permissions permissions;
+  std::vector<std::string> known;
+  for (const RuleInfo* rule : catalogue(rules)) {
+    const std::string_view name = known.emplace_back(rule->name);
+    const bool is_asked_for = lists(options.enable, name) || lists(options.only, name);
+    const bool is_refused = lists(options.disable, name);
+    if (is_asked_for && is_refused) fail_usage("the rule {} is both switched on and switched off\nName it once.", name);
+    if (is_refused && rule->required)
+      warnings.push_back(fmt::format("{} stays on: no valid model can be written without it", name));
+    if (is_refused || (!options.only.empty() && !is_asked_for)) permissions.disabled.emplace(name);
+  }
+  for (const auto* names : {&options.enable, &options.disable, &options.only}) {
+    for (const std::string& name : *names) {
+      if (lists(known, name)) continue;
+      fail_usage("there is no rule {}\nThe nearest are {}. `onnxsmith rules` lists all.", quote(name),
+                 nearest_names(name, known));
+    }
+  }
+  return permissions;
+}
+
+std::vector<RuleDescription> rules() {
+  constexpr std::array kPhaseNames{"repair", "simplify", "share"};
+  std::vector<RuleDescription> descriptions;
+  for (const RuleInfo* rule : catalogue(simplification_rules())) {
+    descriptions.push_back({std::string(rule->name), kPhaseNames[static_cast<size_t>(rule->phase)],
+                            std::string(rule->summary), rule->fidelity, rule->required});
+  }
+  return descriptions;
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,172 @@
+#include "pipeline/optimize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "analysis/summary.h"
+#include "base/fail.h"
+#include "pipeline/catalogue.h"
+#include "pipeline/destination.h"
+#include "pipeline/workpiece.h"
+#include "rules/rules.h"
+#include "verify/verifier.h"
+
+namespace onnxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_options(const OptimizeOptions& options) {
+  const std::optional<double> tolerance = options.verification.tolerance;
+  if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
+    fail_usage("--tolerance is {}\nGive a number of at least 0.", *tolerance);
+  if (options.require_verified && (!options.verify || options.dry_run)) {
+    fail_usage("--require-verified contradicts {}\nLeave one out.", options.dry_run ? "--dry-run" : "--no-verify");
+  }
+}
+
+void suggest_freezing(const Graph& graph, OptimizeReport& report) {
+  constexpr std::ptrdiff_t kMany = 5;
+  const std::ptrdiff_t count = std::ranges::count_if(graph.inputs(), &Value::is_initializer);
+  if (count < kMany) return;
+  report.suggestions.push_back(
+      fmt::format("{} initializers are also inputs, so they were left as they are. If you never feed them, "
+                  "--freeze-initializers lets them be optimised.",
+                  with_commas(count)));
+}
+
+// One call of optimize().
+class Job {
+ public:
+  Job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+      const DeclineListener& on_decline)
+      : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input} {}
+
+  OptimizeReport run() {
+    check_options(options_);
+    permissions_ = permissions_for(options_, rules_, report_.warnings);
+    progress("reading", 0);
+    work_.emplace(report_.input, permissions_);
+    report_.output = choose_destination(report_.input, options_);
+    if (options_.verify && !options_.dry_run) prepare_verifier();
+
+    progress("simplifying", 0);
+    work_->transform(options_, rules_, on_decline_);
+    stage();
+    if (!options_.dry_run) write();
+    if (verifier_) {
+      progress("verifying", 0);
+      report_.verification = verifier_->check(work_->model(), staged_->runnable_path());
+    } else {
+      report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
+    }
+    describe();
+    require_acceptable();
+    if (!options_.dry_run) publish();
+    return std::move(report_);
+  }
+
+ private:
+  void progress(std::string_view stage, double done) const {
+    if (options_.progress) options_.progress(stage, done);
+  }
+
+  bool replaces_input() const { return is_same_file(report_.input, report_.output); }
+
+  void prepare_verifier() {
+    repaired_.emplace(report_.input, permissions_);
+    repaired_->finish();
+    const bool is_binary = repaired_->source().encoding == Encoding::binary;
+    const RuntimeBudget budget = RuntimeBudget::for_model(repaired_->before().bytes, repaired_->before().nodes);
+    verifier_.emplace(Verifier::Original{is_binary ? report_.input : "", &repaired_->model(),
+                                         !repaired_->journal().steps().empty(), budget},
+                      options_.verification);
+  }
+
+  void stage() {
+    work_->finish();
+    const bool wants_data_file = options_.external_data || !work_->source().data_files.empty();
+    staged_.emplace(work_->model(), report_.output, choose_storage(report_.output, wants_data_file));
+  }
+
+  void write() {
+    protect_input(report_.input, work_->source().data_files, report_.output, staged_->has_data_file());
+    progress("writing", 0);
+    staged_->write(replaces_input(), [&](double done) { progress("writing", done); });
+  }
+
+  void describe() {
+    report_.before = work_->before();
+    report_.after = summarize(work_->model(), staged_->size());
+    report_.changes = work_->journal().changes();
+    const std::vector<std::string>& warnings = work_->journal().warnings();
+    report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
+    if (staged_->dropped_notes())
+      report_.warnings.emplace_back(
+          "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
+    suggest_freezing(work_->model().graph(), report_);
+  }
+
+  void require_acceptable() const {
+    const Verification& verdict = report_.verification;
+    if (verdict.status == VerificationStatus::differs) {
+      throw VerificationError(
+          verdict.reason +
+              "\nNothing was written. Unless the tolerance is too tight for this model, this is a bug in onnxsmith;\n"
+              "--disable switches off rules, and --dry-run lists those that act.",
+          report_);
+    }
+    if (options_.require_verified && verdict.status != VerificationStatus::verified) {
+      throw VerificationError("the result could not be verified: " + verdict.reason +
+                                  "\nNothing was written, because of --require-verified.",
+                              report_);
+    }
+  }
+
+  void publish() {
+    const bool replaced_input = replaces_input();
+    std::vector<fs::path> old_data = work_->source().data_files;
+    std::erase_if(old_data, [&](const fs::path& path) {
+      return staged_->has_data_file() && is_same_file(path, data_path_of(report_.output));
+    });
+    staged_->publish();
+    report_.written = true;
+    if (!replaced_input || old_data.empty()) return;
+    report_.suggestions.push_back(fmt::format(
+        "The model no longer reads {}{}; remove it if no other model does.", quote(old_data.front().string()),
+        old_data.size() > 1 ? " and " + counted(old_data.size() - 1, "more data file") : ""));
+  }
+
+  std::span<const Rule> rules_;
+  const OptimizeOptions& options_;
+  const DeclineListener& on_decline_;
+  OptimizeReport report_;
+  Permissions permissions_;
+  std::optional<Workpiece> repaired_;  // the verifier's view of the input
+  std::optional<Verifier> verifier_;
+  std::optional<Workpiece> work_;
+  std::optional<StagedModel> staged_;
+};
+
+}  // namespace
+
+OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+                             const DeclineListener& on_decline) {
+  try {
+    return Job(rules, input, options, on_decline).run();
+  } catch (const std::bad_alloc&) {
+    fail_input(
+        "there is not enough memory for this model's graph or samples\nFree some, or use smaller samples or "
+        "--no-verify.");
+  } catch (const fs::filesystem_error& error) {
+    fail_input("cannot use {}: {}\nCheck the path and its permissions.", quote(error.path1().string()),
+               error.code().message());
+  }
+}
+
+OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {
+  return optimize_with(simplification_rules(), input, options);
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "onnxsmith/onnxsmith.h"
+#include "rewrite/engine.h"
+
+namespace onnxsmith {
+
+// optimize(), with these local rules in place of the built-in ones.
+OptimizeReport optimize_with(std::span<const Rule> rules, const std::filesystem::path& input,
+                             const OptimizeOptions& options, const DeclineListener& on_decline = {});
+
+}  // namespace onnxsmith

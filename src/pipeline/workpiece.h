@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "format/read.h"
+#include "infer/inferrer.h"
+#include "onnxsmith/options.h"
+#include "rewrite/engine.h"
+#include "rewrite/journal.h"
+
+namespace onnxsmith {
+
+// One model on its way through the phases. The same file, options and permissions give the same result.
+class Workpiece {
+ public:
+  // Reads and repairs. Throws input errors.
+  Workpiece(const std::filesystem::path& input, Permissions permissions);
+
+  // The phases that follow repair.
+  void transform(const OptimizeOptions& options, std::span<const Rule> rules, const DeclineListener& on_decline = {});
+  // Brings the declarations up to date, for writing.
+  void finish();
+
+  Model& model() const { return *loaded_.model; }
+  const LoadedModel& source() const { return loaded_; }
+  const ModelSummary& before() const { return before_; }
+  const Journal& journal() const { return journal_; }
+
+ private:
+  LoadedModel loaded_;
+  ModelSummary before_;
+  Inferrer inferrer_;
+  Journal journal_;
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/model.h"
+#include "rewrite/rule_info.h"
+
+namespace onnxsmith {
+
+// Which rewrites a run may make.
+struct Permissions {
+  std::set<std::string, std::less<>> disabled;
+};
+
+// Every rewrite asks the journal first and reports to it afterwards. The report is made from it.
+class Journal {
+ public:
+  struct Step {
+    const RuleInfo* rule;
+    std::string subject;  // the name of a node or a value
+    std::int64_t bytes_saved;
+  };
+
+  Journal(const Model& model, Permissions permissions) : model_(model), permissions_(std::move(permissions)) {}
+
+  bool is_enabled(const RuleInfo& rule) const { return rule.required || !permissions_.disabled.contains(rule.name); }
+  bool allows(const RuleInfo& rule, std::string_view subject) const;
+  void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0);
+
+  // Calls `change` and records it, if it is allowed.
+  template <class Change>
+  bool perform(const RuleInfo& rule, std::string subject, Change change) {
+    if (!allows(rule, subject)) return false;
+    const std::int64_t before = model_.growth();
+    change();
+    record(rule, std::move(subject), before - model_.growth());
+    return true;
+  }
+
+  void warn(std::string warning);
+
+  const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  // One for each rule that acted, in the order of first use.
+  std::vector<Change> changes() const;
+
+ private:
+  const Model& model_;
+  Permissions permissions_;
+  std::vector<Step> steps_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace onnxsmith

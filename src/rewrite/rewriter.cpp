@@ -1,0 +1,142 @@
+#include "rewrite/rewriter.h"
+
+#include <algorithm>
+
+#include "ops/resolve.h"
+#include "ops/schema.h"
+#include "rewrite/prune.h"
+
+namespace onnxsmith {
+namespace {
+
+// Rules see the graph as const; the rewriter is where that ends.
+Value* editable(const Value* value) { return const_cast<Value*>(value); }
+
+}  // namespace
+
+Outcome Rewriter::attempt(const Rule& rule, Node& root) {
+  rule_ = &rule;
+  root_ = &root;
+  growth_before_ = root.graph().model().growth();
+  first_new_value_ = root.graph().model().value_id_limit();
+  is_invalid_ = false;
+  touched_.clear();
+  const Outcome outcome = rule.apply(root, *this);
+  discard_unused();
+  new_nodes_.clear();
+  new_constants_.clear();
+  return outcome;
+}
+
+bool Rewriter::can_emit(Op op, DType dtype) const {
+  const Schema* schema = find_schema(op, opset());
+  return schema != nullptr && (schema->inputs.empty() || schema->inputs.front().accepts(dtype));
+}
+
+// Exporters name nodes by module path, and new nodes stay in the root's module.
+std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
+
+const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
+  std::vector<Value*> values(inputs.size());
+  std::ranges::transform(inputs, values.begin(), editable);
+  while (!values.empty() && values.back() == nullptr) values.pop_back();
+  Node& node = root_->graph().add_node(op, values, std::move(attributes), prefix(), root_, output_count);
+  new_nodes_.push_back(&node);
+  if (resolve_operator(node) || node.op != op || type_violation(node)) {
+    is_invalid_ = true;
+  } else {
+    inferrer_.infer_node(node);
+  }
+  return node;
+}
+
+const Value& Rewriter::emit(Op op, const Operands& inputs, std::vector<Attribute> attributes) {
+  return emit_node(op, inputs, std::move(attributes), 1).output();
+}
+
+const Value& Rewriter::constant(Tensor tensor, std::string_view stem) {
+  Value& value = root_->graph().add_constant(std::move(tensor), stem);
+  if (value.producer() != nullptr) resolve_operator(*value.producer());
+  new_constants_.push_back(&value);
+  return value;
+}
+
+Outcome Rewriter::decline(std::string_view reason) {
+  reason_ = reason;
+  return Outcome::declined;
+}
+
+Outcome Rewriter::replace(const Node& node, const Operands& replacements) {
+  Operands values(node.outputs().begin(), node.outputs().end());
+  Operands padded = replacements;
+  padded.resize(values.size());
+  return replace_values(values, padded);
+}
+
+std::string_view Rewriter::flaw_in(const Operands& values, const Operands& replacements) const {
+  if (is_invalid_) return "the opset has no such operator for these types";
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] == nullptr || values[i]->uses().empty()) continue;
+    if (replacements[i] == nullptr) return "another output is in use";
+    if (contradicts(values[i]->type, replacements[i]->type)) return "the replacement has another type or shape";
+  }
+  return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";
+}
+
+Outcome Rewriter::replace_values(const Operands& values, const Operands& replacements) {
+  if (const std::string_view flaw = flaw_in(values, replacements); !flaw.empty()) return decline(flaw);
+  std::string subject = root_->name;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] != nullptr && replacements[i] != nullptr) redirect(*editable(values[i]), *editable(replacements[i]));
+  }
+  discard_unused();
+
+  std::vector<Node*> erased;
+  for (const Value* value : values) {
+    if (value == nullptr) continue;
+    const Pruned pruned = prune(*editable(value));
+    erased.insert(erased.end(), pruned.erased.begin(), pruned.erased.end());
+    // Many rules wait for a value to have one reader.
+    for (const Value* read : pruned.lost_a_use) {
+      if (read->has_one_use()) touched_.push_back(read->uses().front().node);
+    }
+  }
+  hand_over_names(erased);
+  touched_.insert(touched_.begin(), new_nodes_.begin(), new_nodes_.end());
+  journal_.record(rule_->info, std::move(subject), growth_before_ - root_->graph().model().growth());
+  return Outcome::applied;
+}
+
+void Rewriter::redirect(Value& old, Value& replacement) {
+  for (const Use& use : old.uses()) touched_.push_back(use.node);
+  if (is_new(replacement) && !old.is_output() && !replacement.is_output()) {
+    Graph::swap_names(old, replacement);
+    if (replacement.producer() != nullptr) replacement.declared = std::move(old.declared);
+  }
+  // The nodes downstream were inferred from the old type, and its symbols.
+  if (is_new(replacement) && replacement.constant() == nullptr && old.shape() != nullptr) replacement.type = old.type;
+  if (Node* identity = old.graph().replace(old, replacement)) resolve_operator(*identity);
+}
+
+// A new node takes the name and notes of an erased one of its operator, and the last takes at least the root's notes.
+void Rewriter::hand_over_names(const std::vector<Node*>& erased) {
+  std::vector<Node*> unclaimed(erased.begin(), erased.begin() + std::min<std::ptrdiff_t>(std::ssize(erased), 32));
+  for (auto node = new_nodes_.rbegin(); node != new_nodes_.rend(); ++node) {
+    const auto candidate = std::ranges::find(unclaimed, (*node)->op, &Node::op);
+    if (candidate == unclaimed.end() || (*node)->is_erased()) continue;
+    (*node)->name = (*candidate)->name;
+    (*node)->extra = (*candidate)->extra;
+    unclaimed.erase(candidate);
+  }
+  if (!new_nodes_.empty() && new_nodes_.back()->extra.empty() && root_->is_erased())
+    new_nodes_.back()->extra = root_->extra;
+}
+
+void Rewriter::discard_unused() {
+  for (auto node = new_nodes_.rbegin(); node != new_nodes_.rend(); ++node) {
+    if (!(*node)->is_erased() && is_dead(**node)) (*node)->graph().erase(**node);
+  }
+  for (Value* value : new_constants_) prune(*value);
+}
+
+}  // namespace onnxsmith

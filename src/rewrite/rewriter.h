@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "infer/inferrer.h"
+#include "rewrite/journal.h"
+#include "rewrite/rule.h"
+
+namespace onnxsmith {
+
+using Operands = std::vector<const Value*>;
+
+// A rule's only way to change the graph. What it emits is a proposal: replace() commits it if it is valid at the
+// model's opset and keeps types and shapes, and otherwise it is undone. Output names, scopes, dead nodes and node
+// names are dealt with here. Emitting adds uses, so a rule tests its guards first.
+class Rewriter {
+ public:
+  Rewriter(Inferrer& inferrer, Journal& journal) : inferrer_(inferrer), journal_(journal) {}
+
+  // For the engine. After `applied`, touched() lists the nodes that may now match a rule.
+  Outcome attempt(const Rule& rule, Node& root);
+  const std::vector<Node*>& touched() const { return touched_; }
+  std::string_view reason() const { return reason_; }
+
+  std::int64_t opset() const { return root_->graph().opset(); }
+  // Whether the opset has the operator for this type of first input.
+  bool can_emit(Op op, DType dtype) const;
+
+  const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});
+  const Node& emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
+  const Value& constant(Tensor tensor, std::string_view stem = "value");
+
+  // `reason` must be a literal.
+  Outcome decline(std::string_view reason);
+  Outcome replace(const Node& node, const Value& replacement) { return replace(node, Operands{&replacement}); }
+  // One replacement for each output; a null or missing one is for an output that nothing reads.
+  Outcome replace(const Node& node, const Operands& replacements);
+  // The same, for outputs of any nodes of the root's graph.
+  Outcome replace_values(const Operands& values, const Operands& replacements);
+
+ private:
+  std::string prefix() const;
+  bool is_new(const Value& value) const { return value.id() >= first_new_value_; }
+  std::string_view flaw_in(const Operands& values, const Operands& replacements) const;
+  void redirect(Value& old, Value& replacement);
+  void hand_over_names(const std::vector<Node*>& erased);
+  void discard_unused();
+
+  Inferrer& inferrer_;
+  Journal& journal_;
+  const Rule* rule_ = nullptr;
+  Node* root_ = nullptr;
+  std::int64_t growth_before_ = 0;
+  std::uint32_t first_new_value_ = 0;
+  std::vector<Node*> new_nodes_;
+  std::vector<Value*> new_constants_;
+  std::vector<Node*> touched_;
+  std::string_view reason_;
+  bool is_invalid_ = false;
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "onnxsmith/report.h"
+
+namespace onnxsmith {
+
+enum class Phase { repair, simplify, share };
+
+// Names a rewrite, local or whole-graph, for the flags, the report and the journal. A name is promised for ever.
+struct RuleInfo {
+  std::string_view name;
+  std::string_view summary;
+  Fidelity fidelity = Fidelity::exact;
+  Phase phase = Phase::simplify;
+  bool required = false;  // no valid model can be written without it
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,132 @@
+#include "runtime/runtime.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "runtime/locations.h"
+
+namespace onnxsmith {
+namespace {
+
+using Cause = RuntimeFailure::Cause;
+
+constexpr size_t kStatusBytes = sizeof(Status);
+
+// The runtime's messages are long, and studded with its own source locations and signatures.
+std::string tidy(std::string_view message) {
+  if (const size_t start = message.find(" failed:");
+      message.starts_with("Load model from") && start != std::string_view::npos) {
+    message.remove_prefix(start + 8);
+  }
+  std::string text(trim(message));
+  std::ranges::replace(text, '\n', ' ');
+  for (const std::string_view marker : {".cc:", ".h:"}) {
+    const size_t location = text.find(marker);
+    if (location == std::string::npos) continue;
+    const size_t start = text.rfind(' ', location) + 1;
+    const size_t condition = text.find(" was false. ", location);
+    const size_t signature = text.find(") ", location);
+    const size_t end = condition != std::string::npos   ? condition + 12
+                       : signature != std::string::npos ? signature + 2
+                                                        : text.find(' ', location);
+    text.erase(start, end == std::string::npos ? end : end - start);
+  }
+  constexpr size_t kLongest = 400;
+  return printable(trim(std::string_view(text).substr(0, kLongest))) + (text.size() > kLongest ? "..." : "");
+}
+
+}  // namespace
+
+RuntimeBudget RuntimeBudget::for_model(std::uint64_t bytes, std::uint64_t nodes) {
+  constexpr std::uint64_t kBaseMemory = std::uint64_t{3} << 30;
+  constexpr std::uint64_t kMemoryPerNode = 16 << 10;
+  const auto time = std::chrono::seconds(60 + bytes / 10'000'000 + nodes / 500);
+  return {time, std::min(kBaseMemory + 4 * bytes + kMemoryPerNode * nodes, physical_memory() / 10 * 9 + bytes)};
+}
+
+Runtime::Runtime(const std::filesystem::path& library, RuntimeBudget budget)
+    : library_(library.empty() ? bundled_runtime_path() : std::filesystem::absolute(library).string()),
+      budget_(budget) {}
+
+const std::string& Runtime::version() {
+  if (version_.empty()) start();
+  return version_;
+}
+
+void Runtime::start() {
+  const Deadline work_deadline = std::exchange(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
+  try {
+    child_.emplace(std::vector<std::string>{worker_path(), library_, std::to_string(budget_.memory)});
+    version_ = MessageReader(std::string_view(await_reply()).substr(kStatusBytes)).text();
+  } catch (const std::system_error& error) {
+    throw RuntimeFailure(Cause::unavailable, fmt::format("cannot start {}: {}", quote(worker_path()), error.what()));
+  } catch (const RuntimeFailure& failure) {
+    child_.reset();
+    throw RuntimeFailure(Cause::unavailable,
+                         fmt::format("cannot load ONNX Runtime from {}: {}", quote(library_), failure.what()));
+  }
+  deadline_ = work_deadline;
+}
+
+void Runtime::load(ModelSource model) {
+  model_ = std::move(model);
+  deadline_ = std::chrono::steady_clock::now() + budget_.time;
+  send_model();
+}
+
+void Runtime::send_model() {
+  if (!child_) start();
+  exchange(MessageWriter().number(Request::load).text(model_.path.string()).text(model_.bytes));
+}
+
+std::vector<Datum> Runtime::run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+  if (!child_) send_model();
+  MessageWriter request;
+  request.number(Request::run).number(feeds.size());
+  for (const auto& [name, datum] : feeds) request.text(name).datum(datum);
+  request.number(outputs.size());
+  for (const std::string& name : outputs) request.text(name);
+
+  const std::string reply = exchange(request);
+  MessageReader reader(std::string_view(reply).substr(kStatusBytes));
+  std::vector<Datum> results(outputs.size());
+  for (Datum& result : results) result = reader.datum();
+  return results;
+}
+
+std::string Runtime::exchange(const MessageWriter& request) {
+  // If this fails, so does the wait, which tells why.
+  child_->channel().send(request.bytes(), deadline_);
+  return await_reply();
+}
+
+std::string Runtime::await_reply() {
+  std::optional<std::string> reply = child_->channel().receive(deadline_);
+  if (!reply) {
+    const std::string ending = child_->stop();
+    child_.reset();
+    if (std::chrono::steady_clock::now() >= deadline_) {
+      throw RuntimeFailure(Cause::out_of_time,
+                           fmt::format("it went over the time budget of {} s", budget_.time.count() / 1000));
+    }
+    // A kill comes from outside, usually from a system that is short of memory.
+    if (ending == "Killed")
+      throw RuntimeFailure(Cause::out_of_memory, "the runtime was killed, perhaps for lack of memory");
+    throw RuntimeFailure(Cause::crashed, fmt::format("the runtime crashed ({})", ending));
+  }
+  MessageReader reader(*reply);
+  if (static_cast<Status>(reader.number()) == Status::ok) return std::move(*reply);
+  const std::string_view message = reader.text();
+  for (const std::string_view sign : {"bad_alloc", "Failed to allocate memory", "Cannot allocate memory"}) {
+    if (message.find(sign) == std::string_view::npos) continue;
+    throw RuntimeFailure(Cause::out_of_memory,
+                         fmt::format("it went over the memory budget of {}", format_bytes(budget_.memory)));
+  }
+  throw RuntimeFailure(Cause::refused, tidy(message));
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/protocol.h"
+
+struct OrtApi;
+struct OrtAllocator;
+struct OrtEnv;
+struct OrtSession;
+struct OrtStatus;
+struct OrtValue;
+
+namespace onnxsmith {
+
+// ONNX Runtime through its C API, loaded at run time so that a user's own build can stand in.
+// Failures are std::runtime_error.
+class Ort {
+ public:
+  explicit Ort(const std::string& library);
+
+  const std::string& version() const { return version_; }
+  void load(const std::string& path, std::string_view appended);
+  std::vector<Datum> run(const std::vector<std::string>& input_names, const std::vector<Datum>& inputs,
+                         const std::vector<std::string>& output_names);
+
+ private:
+  using ValuePointer = std::shared_ptr<OrtValue>;
+
+  void check(OrtStatus* status) const;
+  ValuePointer own(OrtValue* value) const;
+  ValuePointer to_value(const Datum& datum) const;
+  Datum to_datum(OrtValue* value) const;
+  Tensor to_tensor(OrtValue* value) const;
+
+  const OrtApi* api_ = nullptr;
+  OrtEnv* environment_ = nullptr;
+  OrtAllocator* allocator_ = nullptr;
+  std::shared_ptr<OrtSession> session_;
+  std::string version_;
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,78 @@
+#include "tensor/recipes.h"
+
+#include "tensor/kernels.h"
+
+namespace onnxsmith {
+namespace {
+
+class TransposedBytes final : public ByteSource {
+ public:
+  explicit TransposedBytes(Tensor matrix) : matrix_(std::move(matrix)) {}
+
+  std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
+    if (size == 0) return {};
+    const std::uint64_t width = byte_width(matrix_.dtype());
+    const std::uint64_t rows = matrix_.shape()[0];
+    const std::uint64_t row_bytes = matrix_.shape()[1] * width;
+
+    // The range covers whole columns of the matrix, unless it lies within one.
+    const std::uint64_t first = offset / width;
+    const std::uint64_t first_column = first / rows;
+    const std::uint64_t columns = (first + size / width - 1) / rows - first_column + 1;
+    const std::uint64_t first_row = columns == 1 ? first % rows : 0;
+    const std::uint64_t height = columns == 1 ? size / width : rows;
+
+    scratch.resize(columns * height * width);
+    std::string band_scratch;
+    const std::uint64_t band_rows = rows_per_band(matrix_);
+    for (std::uint64_t row = 0; row < height; row += band_rows) {
+      const std::uint64_t taken = std::min(band_rows, height - row);
+      const std::string_view band = matrix_.view((first_row + row) * row_bytes + first_column * width,
+                                                 (taken - 1) * row_bytes + columns * width, band_scratch);
+      transpose_matrix({band.data(), row_bytes, taken, columns, width}, scratch.data() + row * width, height * width);
+    }
+    return std::string_view(scratch).substr((first % rows - first_row) * width, size);
+  }
+
+ private:
+  Tensor matrix_;
+};
+
+class ConvertedBytes final : public ByteSource {
+ public:
+  ConvertedBytes(Tensor tensor, DType dtype) : tensor_(std::move(tensor)), dtype_(dtype) {}
+
+  std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
+    const std::uint64_t from = byte_width(tensor_.dtype());
+    const std::uint64_t to = byte_width(dtype_);
+    scratch = encode_doubles(
+        dtype_, decode_doubles(tensor_.dtype(), tensor_.view(offset / to * from, size / to * from, scratch)));
+    return scratch;
+  }
+
+ private:
+  Tensor tensor_;
+  DType dtype_;
+};
+
+}  // namespace
+
+bool is_transposable_matrix(const Tensor& tensor) {
+  const std::uint64_t width = byte_width(tensor.dtype());
+  return tensor.rank() == 2 && tensor.count() > 0 && width >= 1 && width <= 8;
+}
+
+std::uint64_t rows_per_band(const Tensor& matrix) {
+  constexpr std::uint64_t kBandBytes = std::uint64_t{24} << 20;
+  return std::max<std::uint64_t>(1, kBandBytes / (matrix.shape()[1] * byte_width(matrix.dtype())));
+}
+
+Tensor transposed(const Tensor& matrix) {
+  return {matrix.dtype(), {matrix.shape()[1], matrix.shape()[0]}, std::make_shared<TransposedBytes>(matrix)};
+}
+
+Tensor converted(const Tensor& tensor, DType dtype) {
+  return {dtype, tensor.shape(), std::make_shared<ConvertedBytes>(tensor, dtype)};
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tensor/tensor.h"
+
+// Tensors that are computed from others, a chunk at a time, when they are read.
+namespace onnxsmith {
+
+// Whether the transposition kernels take this tensor: a matrix with elements of 1 to 8 whole bytes.
+bool is_transposable_matrix(const Tensor& tensor);
+
+// How many rows of a matrix may be viewed at once within the bound on resident memory.
+std::uint64_t rows_per_band(const Tensor& matrix);
+
+Tensor transposed(const Tensor& matrix);
+
+// Between float types, rounding once.
+Tensor converted(const Tensor& tensor, DType dtype);
+
+}  // namespace onnxsmith

@@ -1,0 +1,84 @@
+#include "verify/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "tensor/identity.h"
+
+namespace onnxsmith {
+namespace {
+
+Difference mismatch(std::string where) { return {INFINITY, std::move(where)}; }
+
+template <class Element>
+std::string describe_element(const Ints& shape, size_t index, const Element& expected, const Element& actual) {
+  Ints position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+    position[axis] = static_cast<std::int64_t>(index % shape[axis]);
+  return fmt::format("{}: expected {}, got {}", format_dims(position), expected, actual);
+}
+
+Difference compare_floats(const Tensor& expected, const Tensor& actual, double least_scale) {
+  const std::vector<double> wanted = expected.doubles();
+  const std::vector<double> got = actual.doubles();
+  const auto at = [&](size_t i) {
+    return describe_element(expected.shape(), i, fmt::format("{:.7g}", wanted[i]), fmt::format("{:.7g}", got[i]));
+  };
+  double scale = least_scale;
+  double largest = 0;
+  size_t worst = 0;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (!std::isfinite(wanted[i]) || !std::isfinite(got[i])) {
+      if (wanted[i] != got[i] && !(std::isnan(wanted[i]) && std::isnan(got[i]))) return mismatch(at(i));
+      continue;
+    }
+    scale = std::max(scale, std::abs(wanted[i]));
+    if (std::abs(wanted[i] - got[i]) > largest) {
+      largest = std::abs(wanted[i] - got[i]);
+      worst = i;
+    }
+  }
+  // Against all zeros, the difference itself is the only measure.
+  return {scale > 0 ? largest / scale : largest, at(worst)};
+}
+
+Difference compare_tensors(const Tensor& expected, const Tensor& actual, double least_scale) {
+  if (identical(expected, actual)) return {};
+  if (is_float(expected.dtype())) return compare_floats(expected, actual, least_scale);
+  if (!is_integer_or_bool(expected.dtype())) return mismatch("the elements differ");
+  const Ints wanted = expected.ints();
+  const Ints got = actual.ints();
+  const auto [first, second] = std::ranges::mismatch(wanted, got);
+  return first == wanted.end() ? Difference()
+                               : mismatch(describe_element(expected.shape(), first - wanted.begin(), *first, *second));
+}
+
+}  // namespace
+
+Difference compare_layout(const Datum& expected, const Datum& actual, bool with_sizes) {
+  if (expected.kind != actual.kind) return mismatch("the kinds of value differ");
+  if (with_sizes && expected.items.size() != actual.items.size()) {
+    return mismatch(fmt::format("expected {}, got {}", counted(expected.items.size(), "item"), actual.items.size()));
+  }
+  const Tensor& a = expected.tensor;
+  const Tensor& b = actual.tensor;
+  if (a.dtype() == b.dtype() && (with_sizes ? a.shape() == b.shape() : a.rank() == b.rank())) return {};
+  return mismatch(fmt::format("expected {}{}, got {}{}", name_of(a.dtype()), format_dims(a.shape()), name_of(b.dtype()),
+                              format_dims(b.shape())));
+}
+
+Difference compare(const Datum& expected, const Datum& actual, double least_scale) {
+  Difference worst = compare_layout(expected, actual, true);
+  if (worst.error > 0) return worst;
+  if (expected.kind == Datum::Kind::tensor) return compare_tensors(expected.tensor, actual.tensor, least_scale);
+  for (size_t i = 0; i < expected.items.size(); ++i) {
+    const Difference difference = compare(expected.items[i], actual.items[i], least_scale);
+    if (difference.error > worst.error) worst = {difference.error, fmt::format("item {}, {}", i, difference.where)};
+  }
+  return worst;
+}
+
+}  // namespace onnxsmith

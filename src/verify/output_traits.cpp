@@ -1,0 +1,115 @@
+#include "verify/output_traits.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "ops/purity.h"
+
+namespace onnxsmith {
+namespace {
+
+bool only_moves_data(Op op) {
+  return op == Op::Identity || op == Op::Reshape || op == Op::Transpose || op == Op::Squeeze || op == Op::Unsqueeze ||
+         op == Op::Flatten || op == Op::Cast || op == Op::Slice || op == Op::Gather;
+}
+
+bool makes_choice(const Node& node) {
+  bool found = node.op == Op::ArgMax || node.op == Op::ArgMin || node.op == Op::TopK ||
+               node.op == Op::NonMaxSuppression || node.op == Op::Hardmax;
+  for (const Graph* subgraph : node.subgraphs()) {
+    for (const Node& inner : subgraph->nodes()) found = found || makes_choice(inner);
+  }
+  return found;
+}
+
+// Breadth first, until `visit` returns false.
+template <class Visit>
+void walk_back(const Value& start, Visit visit) {
+  std::vector<const Value*> reached{&start};
+  std::set<std::uint32_t> seen;
+  for (size_t i = 0; i < reached.size() && visit(*reached[i]); ++i) {
+    const Node* producer = reached[i]->producer();
+    if (producer == nullptr) continue;
+    for (const Value* value : dependencies(*producer)) {
+      if (seen.insert(value->id()).second) reached.push_back(value);
+    }
+  }
+}
+
+}  // namespace
+
+Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_chance(model.value_id_limit()) {
+  for (const Value* input : model.graph().inputs()) on_inputs[input->id()] = !input->is_initializer();
+  for (const Node& node : model.graph().nodes()) {
+    const std::vector<Value*> read = dependencies(node);
+    // A shape is not what the input holds.
+    const bool reads_data = node.op != Op::Shape && node.op != Op::Size;
+    const bool from_inputs =
+        reads_data && std::ranges::any_of(read, [&](const Value* value) { return on_inputs[value->id()]; });
+    const bool has_fixed_shape =
+        !reads_data && node.input(0).shape() != nullptr && is_fixed_by_inputs(*node.input(0).shape());
+    const bool from_chance =
+        purity_of(node) == Purity::random ||
+        (!has_fixed_shape && std::ranges::any_of(read, [&](const Value* value) { return on_chance[value->id()]; }));
+    for (const Value* output : node.outputs()) {
+      if (output == nullptr) continue;
+      on_inputs[output->id()] = from_inputs;
+      on_chance[output->id()] = from_chance;
+    }
+  }
+}
+
+bool is_squashed(const Value& value) {
+  const Node* node = value.producer();
+  while (node != nullptr && only_moves_data(node->op)) node = node->input(0).producer();
+  return node != nullptr &&
+         (node->op == Op::Sigmoid || node->op == Op::Softmax || node->op == Op::Tanh || node->op == Op::HardSigmoid);
+}
+
+bool is_telling(const Value& value, std::span<const Datum* const> results) {
+  constexpr double kSaturated = 1e-3;
+  const bool squashed = is_squashed(value);
+  std::optional<double> first;
+  for (const Datum* result : results) {
+    if (result->kind != Datum::Kind::tensor || !is_arithmetic(result->tensor.dtype())) return true;
+    for (const double number : result->tensor.doubles()) {
+      if (!std::isfinite(number) ||
+          (squashed && std::abs(number - std::round(number)) < kSaturated && std::abs(number) < 2))
+        continue;
+      if (first.value_or(number) != number) return true;
+      first = number;
+    }
+  }
+  // One ordinary number, seen once, has had no chance to vary.
+  const bool seen_once = results.size() == 1 && results.front()->tensor.count() == 1;
+  return seen_once && is_float(results.front()->tensor.dtype()) && first.value_or(0) != 0;
+}
+
+std::vector<const Value*> values_before(const Value& value, const Dependence& dependence,
+                                        const std::function<bool(const Value&)>& test) {
+  constexpr size_t kFew = 6;
+  std::vector<const Value*> found;
+  walk_back(value, [&](const Value& each) {
+    const bool is_useful = &each != &value && each.producer() != nullptr && is_float(each.dtype()) &&
+                           !is_squashed(each) && dependence.on_inputs[each.id()] && !dependence.on_chance[each.id()];
+    if (is_useful && test(each)) found.push_back(&each);
+    return found.size() < kFew;
+  });
+  return found;
+}
+
+std::vector<const Node*> choices_before(const Value& value) {
+  std::set<const Node*> ancestors;
+  walk_back(value, [&](const Value& each) {
+    ancestors.insert(each.producer());
+    return true;
+  });
+  std::vector<const Node*> choices;
+  for (const Node& node : value.graph().nodes()) {
+    if (ancestors.contains(&node) && makes_choice(node)) choices.push_back(&node);
+  }
+  return choices;
+}
+
+}  // namespace onnxsmith

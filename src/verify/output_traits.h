@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/model.h"
+#include "runtime/protocol.h"
+
+// What the graph says about how an output can be compared.
+namespace onnxsmith {
+
+// By value id, for the values of the main graph.
+struct Dependence {
+  explicit Dependence(Model& model);
+
+  std::vector<bool> on_inputs;
+  std::vector<bool> on_chance;
+};
+
+// Whether it comes, moved about at most, from a Sigmoid, a Softmax or the like, whose natural scale is 1.
+bool is_squashed(const Value& value);
+
+// Whether what a value held over some runs would show a wrong model: not if it was empty, constant, all NaN, or,
+// being squashed, saturated.
+bool is_telling(const Value& value, std::span<const Datum* const> results);
+
+// The nearest few float values before `value` that depend on the inputs and pass the test.
+std::vector<const Value*> values_before(const Value& value, const Dependence& dependence,
+                                        const std::function<bool(const Value&)>& test);
+
+// The nodes before `value` at which a rounding difference can tip a choice: ArgMax, TopK and the like, and nodes
+// with one in a subgraph. In the order in which they run.
+std::vector<const Node*> choices_before(const Value& value);
+
+}  // namespace onnxsmith

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/runtime.h"
+#include "verify/output_traits.h"
+#include "verify/sampler.h"
+
+namespace onnxsmith {
+
+// Samples that a model accepts, and what it makes of them.
+struct Reference {
+  std::vector<Sample> samples;
+  std::vector<std::vector<Datum>> outputs;  // by sample
+  std::vector<std::string> notes;
+};
+
+std::vector<std::string> output_names(const Graph& graph);
+
+// Tries shapes and ranges on the loaded model, of which `graph` is the main graph, until it has run on two sets of
+// shapes and both sides of each switch. Throws the first RuntimeFailure if it accepts no input at all.
+Reference find_reference(Runtime& runtime, const Graph& graph, const Sampler& sampler, const Dependence& dependence);
+
+}  // namespace onnxsmith
