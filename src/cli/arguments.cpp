@@ -17,7 +17,8 @@ constexpr const char* kOptimizeExamples = R"(Examples:
   onnxsmith optimize model.onnx --dry-run            what would be saved
   onnxsmith optimize model.onnx --sample-shape image=1,3,224,224
 
-Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not written.)";
+Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not written.
+)";
 
 // The flags of `optimize` whose text needs more than CLI11's own parsing.
 struct RawFlags {
@@ -70,8 +71,8 @@ void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) 
 
   app.option_defaults()->group("Report");
   app.add_flag("--json", command.json, "Print the report as JSON");
-  CLI::Option* quiet = app.add_flag("-q,--quiet", raw.quiet, "Print only warnings and errors");
-  app.add_flag("-v,--verbose", raw.verbose, "Also print the samples, and where each rule acted")->excludes(quiet);
+  app.add_flag("-q,--quiet", raw.quiet, "Print only warnings and errors");
+  app.add_flag("-v,--verbose", raw.verbose, "Also print the samples, and where each rule acted");
 }
 
 void interpret(const RawFlags& raw, OptimizeCommand& command) {
@@ -91,7 +92,7 @@ void interpret(const RawFlags& raw, OptimizeCommand& command) {
 Command parse_arguments(int argc, char** argv) {
   CLI::App app("Repairs and shrinks ONNX models, and checks each result against its original.", "onnxsmith");
   app.set_version_flag("--version", "onnxsmith " + std::string(version()));
-  app.footer("Example:\n  onnxsmith optimize model.onnx\n\n`onnxsmith COMMAND --help` lists a command's flags.");
+  app.footer("Example:\n  onnxsmith optimize model.onnx\n\n`onnxsmith COMMAND --help` lists a command's flags.\n");
   app.get_formatter()->column_width(34);
 #if CLI11_VERSION_MAJOR > 2 || CLI11_VERSION_MINOR >= 6
   app.get_formatter()->enable_footer_formatting(false);

@@ -5,6 +5,10 @@
 namespace onnxsmith {
 namespace {
 
+// For the report's estimate of what value_info adds to the file.
+constexpr std::int64_t kBytesOfType = 12;
+constexpr std::int64_t kBytesOfDim = 5;
+
 // What a file can say of a dim: a constant, or a name from the model's inputs.
 Dim declarable(const Dim& dim) {
   const Symbol* symbol = dim.symbol();
@@ -76,7 +80,7 @@ void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal
   });
 }
 
-void write_value_info(Model& model, const Inferrer& inferrer, const Journal& journal) {
+void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal) {
   if (!journal.is_enabled(kRefreshValueInfo)) return;
   // Shapes would lead other tools to a contradiction that they do not see now, such as one in a branch never taken.
   const bool with_shapes = inferrer.contradictions().empty();
@@ -94,7 +98,11 @@ void write_value_info(Model& model, const Inferrer& inferrer, const Journal& jou
                                                 : nullptr;
         return;
       }
-      if (!value.declared) value.declared = std::make_unique<Declaration>();
+      if (!value.declared) {
+        value.declared = std::make_unique<Declaration>();
+        journal.record(kRefreshValueInfo, value.name(),
+                       -std::ssize(value.name()) - kBytesOfType - kBytesOfDim * value.rank().value_or(0));
+      }
       value.declared->type = with_shapes ? with_dims(value.type, declarable) : without_shape(value.type);
     });
   });

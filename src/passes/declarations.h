@@ -18,6 +18,6 @@ inline constexpr RuleInfo kCorrectOutputTypes{"correct-output-types",
 void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal);
 
 // Declares the inferred type of every inner value. The outputs of unknown operators keep what they had.
-void write_value_info(Model& model, const Inferrer& inferrer, const Journal& journal);
+void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal);
 
 }  // namespace onnxsmith

@@ -21,7 +21,7 @@ void repair(Model& model, const ReadNotes& notes, Inferrer& inferrer, Journal& j
       types.repair_inputs(node);
       repair_reshape_target(node, inferrer, journal);
     });
-    types.repair_outputs(model);
+    if (journal.steps().size() == steps) types.repair_outputs(model);
   } while (journal.steps().size() > steps && ++rounds < kMaxNesting);
 
   correct_declarations(model, notes, journal);

@@ -76,11 +76,11 @@ class Job {
 
   void prepare_verifier() {
     repaired_.emplace(report_.input, permissions_);
+    const bool was_repaired = !repaired_->journal().steps().empty();
     repaired_->finish();
     const bool is_binary = repaired_->source().encoding == Encoding::binary;
     const RuntimeBudget budget = RuntimeBudget::for_model(repaired_->before().bytes, repaired_->before().nodes);
-    verifier_.emplace(Verifier::Original{is_binary ? report_.input : "", &repaired_->model(),
-                                         !repaired_->journal().steps().empty(), budget},
+    verifier_.emplace(Verifier::Original{is_binary ? report_.input : "", &repaired_->model(), was_repaired, budget},
                       options_.verification);
   }
 

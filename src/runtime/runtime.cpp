@@ -42,10 +42,11 @@ std::string tidy(std::string_view message) {
 }  // namespace
 
 RuntimeBudget RuntimeBudget::for_model(std::uint64_t bytes, std::uint64_t nodes) {
-  constexpr std::uint64_t kBaseMemory = std::uint64_t{3} << 30;
+  // A small model can need much: the runtime unfolds a convolution's input, for one.
+  const std::uint64_t base_memory = std::min(std::uint64_t{8} << 30, physical_memory() / 2);
   constexpr std::uint64_t kMemoryPerNode = 16 << 10;
   const auto time = std::chrono::seconds(60 + bytes / 10'000'000 + nodes / 500);
-  return {time, std::min(kBaseMemory + 4 * bytes + kMemoryPerNode * nodes, physical_memory() / 10 * 9 + bytes)};
+  return {time, std::min(base_memory + 4 * bytes + kMemoryPerNode * nodes, physical_memory() / 10 * 9 + bytes)};
 }
 
 Runtime::Runtime(const std::filesystem::path& library, RuntimeBudget budget)

@@ -41,14 +41,19 @@ class Search {
   }
 
   std::optional<Run> attempt(const InputShapes& shapes, const Draw& how) {
+    constexpr int kMostShortages = 3;
+    if (shortages_ >= kMostShortages) return std::nullopt;
     Sample sample = sampler_.draw(*given_, shapes, how);
     try {
       std::vector<Datum> outputs = runtime_.run(sample.feeds, names_);
       return Run{std::move(sample), std::move(outputs)};
     } catch (const RuntimeFailure& failure) {
-      // A guessed size may be what needs the memory, but with one sample in hand that is no reason to give up.
-      const bool is_optional = failure.cause == RuntimeFailure::Cause::out_of_memory && !reference_.samples.empty();
-      if (!failure.blames_model() && !is_optional) throw;
+      if (failure.cause == RuntimeFailure::Cause::out_of_memory) {
+        // A guessed size may be what needs the memory, so other sizes get a chance.
+        if (++shortages_ > 1 && reference_.samples.empty()) throw;
+      } else if (!failure.blames_model()) {
+        throw;
+      }
       if (!first_failure_)
         first_failure_.emplace(failure.cause, fmt::format("with {}: {}", sample.description, failure.what()));
       return std::nullopt;
@@ -136,6 +141,7 @@ class Search {
   const GivenInputs* given_ = nullptr;
   std::vector<InputShapes> shapes_;
   std::optional<RuntimeFailure> first_failure_;
+  int shortages_ = 0;
   Reference reference_;
 };
 

@@ -79,7 +79,7 @@ const Value& input_named(const Graph& graph, const std::string& name, std::strin
 }
 
 void check_sample_shape(const Value& input, const Ints& shape, std::string_view source) {
-  Type declared = with_dims(input.declared->type, [](const Dim& dim) { return dim.constant() < 0 ? Dim() : dim; });
+  Type declared = with_dims(input.declared->type, [](const Dim& dim) { return provably_less(dim, 0) ? Dim() : dim; });
   if (!declared.is_tensor()) return;
   if (element_count(shape) && !contradicts(declared, Type::tensor(declared.dtype, to_shape(shape)))) return;
   fail_usage("{} gives the input {} the shape {}, but it is {}\nGive a shape that fits.", source, quote(input.name()),

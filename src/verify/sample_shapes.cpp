@@ -19,7 +19,7 @@ struct SizePlan {
   std::int64_t extent_step;
 };
 
-constexpr SizePlan kSmallPlans[] = {{2, 1, 7, 2}, {3, 0, 10, 3}, {2, 0, 6, 0}, {1, 0, 5, 2}};
+constexpr SizePlan kSmallPlans[] = {{2, 1, 7, 2}, {1, 0, 10, 3}, {2, 0, 5, 2}, {3, 0, 6, 0}};
 constexpr SizePlan kImagePlans[] = {{2, 0, 64, 32}, {1, 0, 128, -32}};
 constexpr SizePlan kLastPlans[] = {{2, 0, 32, 0},    {1, 0, 64, 0},  {1, 0, 224, 0},  {2, 0, 256, 0},  {1, 0, 512, 0},
                                    {2, 0, 512, 0},   {1, 0, 640, 0}, {1, 0, 1024, 0}, {1, 0, 3000, 0}, {2, 0, 4096, 0},
@@ -88,7 +88,11 @@ class SizeChooser {
   bool is_batch(const Symbol& symbol) const {
     if (lower_case(symbol.name).find("batch") != std::string::npos) return true;
     return std::ranges::any_of(inputs_, [&](const Value* input) {
-      return input->rank() >= 2 && resolved(input->shape()->front()).symbol() == &symbol;
+      // Recurrent state is laid out as [layers, batch, width].
+      const bool is_state = inputs_.size() > 1 && input->rank() == 3 && input->shape()->front().constant() &&
+                            input->shape()->back().constant();
+      const size_t axis = is_state && symbol.is_placeholder ? 1 : 0;
+      return input->rank() >= 2 && resolved((*input->shape())[axis]).symbol() == &symbol;
     });
   }
 

@@ -1,0 +1,14 @@
+import onnx
+import pytest
+from support import tool
+
+
+@pytest.fixture
+def optimize(tmp_path):
+    """Runs `optimize` on a ModelProto, or on the text of a graph at opset 17."""
+
+    def call(model, *flags, output="out.onnx"):
+        onnx.save(tool.parse(model) if isinstance(model, str) else model, tmp_path / "in.onnx")
+        return tool.optimize_file(tmp_path / "in.onnx", tmp_path / output, *flags)
+
+    return call

@@ -1,0 +1,74 @@
+// What verification does about rules that are wrong on purpose.
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "pipeline/optimize.h"
+#include "rewrite/rewriter.h"
+
+namespace onnxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+Outcome drop_node(const Node& node, Rewriter& rw) { return rw.replace(node, node.input(0)); }
+
+// The second is used on factors so near to 1 that it changes no more than rounding does.
+const std::vector<Rule> kWrongRules{{{"drop-abs", ""}, {Op::Abs}, drop_node},
+                                    {{"drop-mul", "", Fidelity::rounding}, {Op::Mul}, drop_node}};
+
+class WrongRule : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::string pattern = testing::TempDir() + "onnxsmith-XXXXXX";
+    folder = mkdtemp(pattern.data());
+    options.output = folder / "out.onnx";
+  }
+  void TearDown() override { fs::remove_all(folder); }
+
+  OptimizeReport run(const std::string& graph) {
+    std::ofstream(folder / "in.onnxtxt") << R"(<ir_version: 8, opset_import: ["" : 17]>)" << graph;
+    return optimize_with(kWrongRules, folder / "in.onnxtxt", options);
+  }
+
+  std::string failure_of(const std::string& graph) {
+    try {
+      run(graph);
+    } catch (const VerificationError& error) {
+      EXPECT_EQ(error.report().verification.status, VerificationStatus::differs);
+      EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1) << "a file was left";
+      return error.what();
+    }
+    return "no failure";
+  }
+
+  fs::path folder;
+  OptimizeOptions options;
+};
+
+TEST_F(WrongRule, ADifferentResultIsNotWritten) {
+  EXPECT_NE(failure_of("g (float[N,4] x) => (float[N,4] y) { a = Abs(x) y = Sin(a) }")
+                .find("differs from the input at output \"y\""),
+            std::string::npos);
+}
+
+TEST_F(WrongRule, SaturationDoesNotHideIt) {
+  const std::string graph =
+      "g (float[8] x) => (float[8] y) <float far = {1000}> { s = Sin(x) a = Abs(s) t = Sub(a, far) e = Tanh(t) y = "
+      "Sigmoid(e) }";
+  EXPECT_NE(failure_of(graph).find("differs from the input at value"), std::string::npos);
+}
+
+TEST_F(WrongRule, ATieIsNoDifferenceButAWrongChoiceIs) {
+  const std::string head =
+      "g (float[9,1] x) => (int64[9] y) <float[2] nudge = {1, 1.000001}> { p = Concat<axis = 1>(x, x) ";
+  const std::string tail = " y = ArgMax<axis = 1, keepdims = 0>(t) }";
+  EXPECT_NE(failure_of(head + "a = Abs(x) t = Concat<axis = 1>(x, a)" + tail).find("differs"), std::string::npos);
+  const Verification verdict = run(head + "m = Mul(p, nudge) t = Neg(m)" + tail).verification;
+  EXPECT_EQ(verdict.status, VerificationStatus::verified);
+  EXPECT_NE(verdict.notes.at(0).find("near tie"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace onnxsmith

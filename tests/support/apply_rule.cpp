@@ -1,0 +1,23 @@
+// onnxsmith_apply_rule RULE IN OUT: applies one rule alone, and prints "applied" or each reason for declining.
+
+#include <cstdio>
+
+#include "pipeline/optimize.h"
+#include "rules/rules.h"
+
+int main(int argc, char** argv) try {
+  using namespace onnxsmith;
+  if (argc != 4) return 2;
+  const OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false};
+  const OptimizeReport report =
+      optimize_with(simplification_rules(), argv[2], options, [](const Rule&, const Node&, std::string_view reason) {
+        std::printf("declines: %s\n", std::string(reason).c_str());
+      });
+  for (const Change& change : report.changes) {
+    if (change.rule == argv[1]) std::puts("applied");
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}

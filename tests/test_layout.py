@@ -1,0 +1,26 @@
+import re
+
+import pytest
+from support.tool import ROOT
+
+LAYERS = "onnxsmith base tensor ir format ops infer runtime rewrite rules passes analysis verify pipeline cli".split()
+SOURCES = sorted(path for folder in ("src", "include") for path in (ROOT / folder).rglob("*") if path.is_file())
+
+
+def layer_of(path):
+    return path.relative_to(ROOT).parts[1]
+
+
+def test_a_folder_includes_only_those_above_it():
+    for path in SOURCES:
+        for included in re.findall(r'#include "(\w+)/', path.read_text()):
+            assert LAYERS.index(included) <= LAYERS.index(layer_of(path)), f"{path} includes {included}/"
+
+
+@pytest.mark.parametrize(
+    ("header", "allowed"),
+    [(r"onnx/|google/", {"format", "ops"}), (r"sys/|unistd|fcntl|dlfcn|spawn", {"base"}), ("onnxruntime", {"runtime"})],
+)
+def test_costly_and_system_headers_stay_in_their_folders(header, allowed):
+    users = {layer_of(path) for path in SOURCES if re.search(f"#include <({header})", path.read_text())}
+    assert users == allowed
