@@ -3,7 +3,23 @@ import re
 import pytest
 from support.tool import ROOT
 
-LAYERS = "onnxsmith base tensor ir format ops infer runtime rewrite rules passes analysis verify pipeline cli".split()
+LAYERS = [
+    "onnxsmith",
+    "base",
+    "tensor",
+    "ir",
+    "format",
+    "ops",
+    "infer",
+    "runtime",
+    "rewrite",
+    "rules",
+    "passes",
+    "analysis",
+    "verify",
+    "pipeline",
+    "cli",
+]
 SOURCES = sorted(path for folder in ("src", "include") for path in (ROOT / folder).rglob("*") if path.is_file())
 
 

@@ -43,13 +43,22 @@ struct OptimizeOptions {
   bool external_data = false;
 
   bool freeze_initializers = false;
-  // Names from rules().
+  // Raises the default domain's opset to this version.
+  std::optional<std::int64_t> opset;
+  // Make dynamic dims constant: by the dim's name, and by the input's name.
+  std::map<std::string, std::int64_t> dims;
+  std::map<std::string, std::vector<std::int64_t>> input_shapes;
+  // The bytes by which folding a node may grow the file. With it, DequantizeLinear is folded too.
+  std::optional<std::uint64_t> fold_limit;
+  // Names  from rules().
   std::vector<std::string> enable;
   std::vector<std::string> disable;
   std::vector<std::string> only;
 
   bool verify = true;
   bool require_verified = false;
+  // Fails where a rewrite is found guilty, instead of going on without it.
+  bool strict = false;
   VerifyOptions verification;
 
   ProgressCallback progress;

@@ -15,6 +15,7 @@ constexpr const char* kOptimizeExamples = R"(Examples:
   onnxsmith optimize model.onnx -o small.onnx --json
   onnxsmith optimize models/ -o optimised/ -j 4      a folder, four at a time
   onnxsmith optimize model.onnx --dry-run            what would be saved
+  onnxsmith optimize model.onnx --opset 20 --dim batch=1
   onnxsmith optimize model.onnx --sample-shape image=1,3,224,224
 
 Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not written.
@@ -22,8 +23,8 @@ Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not w
 
 // The flags of `optimize` whose text needs more than CLI11's own parsing.
 struct RawFlags {
-  std::vector<std::string> inputs, shapes, ranges, sample_inputs;
-  std::string output, runtime_library;
+  std::vector<std::string> inputs, dims, input_shapes, shapes, ranges, sample_inputs;
+  std::string output, runtime_library, fold_limit;
   bool no_verify = false, quiet = false, verbose = false;
 };
 
@@ -50,6 +51,11 @@ void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) 
   app.option_defaults()->group("Rewrites");
   app.add_flag("--freeze-initializers", options.freeze_initializers,
                "Make initializers that are also inputs constants");
+  app.add_option("--opset", options.opset, "Raise the opset, which allows more fusions")->type_name("N");
+  add_repeatable(app, "--dim", raw.dims, "NAME=SIZE", "Fix a named dim of the inputs");
+  add_repeatable(app, "--input-shape", raw.input_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
+  app.add_option("--fold-limit", raw.fold_limit, "Let each folded node grow the file by this much, as in 4096 or 10MB")
+      ->type_name("BYTES");
   add_repeatable(app, "--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")
       ->delimiter(',');
   add_repeatable(app, "--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
@@ -59,6 +65,7 @@ void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) 
   app.option_defaults()->group("Verification");
   app.add_flag("--no-verify", raw.no_verify, "Do not run the result against the input");
   app.add_flag("--require-verified", options.require_verified, "Fail if the result cannot be verified");
+  app.add_flag("--strict", options.strict, "Fail if a rewrite changes the results, instead of withdrawing it");
   app.add_option("--tolerance", options.verification.tolerance,
                  "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)")
       ->type_name("X");
@@ -82,6 +89,9 @@ void interpret(const RawFlags& raw, OptimizeCommand& command) {
   command.options.verify = !raw.no_verify;
   command.verbosity = raw.quiet ? Verbosity::quiet : raw.verbose ? Verbosity::verbose : Verbosity::normal;
   verification.sample_inputs.assign(raw.sample_inputs.begin(), raw.sample_inputs.end());
+  command.options.dims = parse_sizes("--dim", raw.dims);
+  command.options.input_shapes = parse_shapes("--input-shape", raw.input_shapes);
+  if (!raw.fold_limit.empty()) command.options.fold_limit = parse_bytes("--fold-limit", raw.fold_limit);
   verification.runtime_library = raw.runtime_library;
   verification.sample_shapes = parse_shapes("--sample-shape", raw.shapes);
   verification.sample_ranges = parse_ranges("--sample-range", raw.ranges);

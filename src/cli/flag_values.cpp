@@ -48,6 +48,22 @@ std::map<std::string, std::vector<std::int64_t>> parse_shapes(std::string_view f
   return parse_named(flag, texts, "NAME=1,3,224,224", parse_shape);
 }
 
+std::map<std::string, std::int64_t> parse_sizes(std::string_view flag, const std::vector<std::string>& texts) {
+  return parse_named(flag, texts, "NAME=SIZE", parse_integer);
+}
+
+std::uint64_t parse_bytes(std::string_view flag, std::string_view text) {
+  static const std::map<std::string, double> units{{"", 1},         {"b", 1},        {"k", 1e3},     {"kb", 1e3},
+                                                   {"m", 1e6},      {"mb", 1e6},     {"g", 1e9},     {"gb", 1e9},
+                                                   {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+  const size_t end = text.find_last_of("0123456789") + 1;
+  const auto unit = units.find(lower_case(trim(text.substr(end))));
+  const double bytes = unit != units.end() ? parse_real(text.substr(0, end)).value_or(-1) * unit->second : -1;
+  if (!(bytes >= 0 && bytes < 1e19))
+    fail_usage("{} cannot take {}\nWrite it as 4096, 10MB or 1GiB.", flag, quote(text));
+  return static_cast<std::uint64_t>(bytes);
+}
+
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {
   return parse_named(flag, texts, "NAME=LOW:HIGH", parse_range);
 }

@@ -14,6 +14,12 @@ namespace onnxsmith::cli {
 std::map<std::string, std::vector<std::int64_t>> parse_shapes(std::string_view flag,
                                                               const std::vector<std::string>& texts);
 
+// NAME=8
+std::map<std::string, std::int64_t> parse_sizes(std::string_view flag, const std::vector<std::string>& texts);
+
+// Not named: 4096, 1.5MB or 64KiB.
+std::uint64_t parse_bytes(std::string_view flag, std::string_view text);
+
 // NAME=LOW:HIGH
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts);
 

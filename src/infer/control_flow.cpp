@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "infer/inferrer.h"
+#include "ops/operands.h"
 
 namespace onnxsmith {
 namespace {
@@ -49,9 +50,13 @@ Inferrer::Types Inferrer::infer_if(const Node& node) {
     contradictions_.push_back({&node, "a branch has the wrong number of outputs"});
     return {};
   }
+  const std::optional<Ints> condition = ints_in(&node.input(0));
   Types types;
-  for (size_t slot = 0; slot < count; ++slot)
-    types.push_back(either(when_true.outputs()[slot]->type, when_false.outputs()[slot]->type));
+  for (size_t slot = 0; slot < count; ++slot) {
+    const Value& a = *(condition == Ints{0} ? when_false : when_true).outputs()[slot];
+    const Value& b = *(condition == Ints{1} ? when_true : when_false).outputs()[slot];
+    types.push_back(either(a.type, b.type));
+  }
   return types;
 }
 

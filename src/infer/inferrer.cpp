@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "infer/contents.h"
+#include "infer/shape_rules.h"
 #include "ir/clone.h"
+#include "ir/limits.h"
 #include "ir/sort.h"
 #include "ops/constant.h"
 #include "ops/onnx_inference.h"
+#include "ops/operands.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
 
@@ -34,23 +38,75 @@ DType dtype_by_schema(const Node& node, size_t slot) {
   for (int code = 1; output.dtypes.count() == 1 && code < kDTypeCount; ++code) {
     if (output.dtypes[code]) return dtype_from_code(code);
   }
+  if (node.op == Op::ConstantOfShape) {
+    const Attribute* value = node.attribute("value");
+    return value != nullptr ? value->tensors.front().tensor.dtype() : DType::float32;
+  }
   return node.op == Op::Cast ? dtype_from_code(node.integer("to", 0)) : DType::undefined;
+}
+
+// By node id. The nodes must be sorted.
+std::vector<bool> live_nodes(const Graph& graph) {
+  std::vector<const Node*> nodes;
+  for (const Node& node : graph.nodes()) nodes.push_back(&node);
+  nodes.push_back(&graph.result());
+  std::vector<bool> is_live(graph.model().node_id_limit());
+  is_live[graph.result().id()] = true;
+  const auto mark = [&](const std::vector<Value*>& values) {
+    for (const Value* value : values) {
+      if (value != nullptr && value->producer() != nullptr) is_live[value->producer()->id()] = true;
+    }
+  };
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (is_live[(*node)->id()]) (*node)->subgraphs().empty() ? mark((*node)->inputs()) : mark(dependencies(**node));
+  }
+  return is_live;
 }
 
 }  // namespace
 
 void Inferrer::infer_model(const Hook& hook) {
+  // What is learned late in the graph may say more about its beginning.
+  constexpr int kMostPasses = 3;
   hook_ = hook;
+  seed_main_inputs();
+  int passes = 0;
+  do {
+    infer_pass();
+  } while (std::exchange(facts_.has_learned, false) && ++passes < kMostPasses);
+  hook_ = nullptr;
+}
+
+void Inferrer::infer_pass() {
   contradictions_.clear();
   arguments_.clear();
   call_budget_ = kNodesCopiedForCalls;
-  seed_main_inputs();
+  const std::vector<bool> is_live = live_nodes(model_.graph());
+  for (Value* input : model_.graph().inputs()) apply_equalities(*input);
   for (Node& node : model_.graph().nodes()) {
     if (hook_) hook_(node);
+    // A node in a subgraph or a function may never run, and neither need a dead one.
+    facts_.is_certain =
+        node.id() < is_live.size() && is_live[node.id()] && node.function == nullptr && node.subgraphs().empty();
     infer_node(node);
+    facts_.is_certain = false;
   }
   for (Function* function : callers_first(model_)) infer_graph(*function->body, Types(arguments_[function]));
-  hook_ = nullptr;
+  if (!std::exchange(facts_.has_equalities, false)) return;
+  for_each_graph(model_,
+                 [&](const Graph& graph) { for_each_value(graph, [&](Value& value) { apply_equalities(value); }); });
+}
+
+void Inferrer::apply_equalities(Value& value) const {
+  const auto is_stale = [](const Dim& dim) {
+    return dim.any_symbol([](const Symbol& symbol) { return symbol.equal_to.is_known(); });
+  };
+  if (value.type.element || (value.type.shape && std::ranges::any_of(*value.type.shape, is_stale)))
+    value.type = with_dims(value.type, resolved);
+  if (!value.contents || std::ranges::none_of(value.contents->items, is_stale)) return;
+  Contents contents = *value.contents;
+  std::ranges::transform(contents.items, contents.items.begin(), resolved);
+  value.contents = std::make_shared<const Contents>(std::move(contents));
 }
 
 // The symbols of the inputs outlive each pass, and so does what was learned about them.
@@ -83,11 +139,39 @@ void Inferrer::infer_graph(Graph& graph, const Types& inputs) {
 }
 
 void Inferrer::infer_node(Node& node) {
+  for (Value* input : node.inputs()) {
+    if (input != nullptr && facts_.has_equalities) apply_equalities(*input);
+  }
   Types types = infer_outputs(node);
   types.resize(node.outputs().size());
   for (size_t slot = 0; slot < types.size(); ++slot) {
-    if (node.outputs()[slot] != nullptr) assign(node.output(slot), std::move(types[slot]));
+    if (node.outputs()[slot] == nullptr) continue;
+    assign(node.output(slot), std::move(types[slot]));
+    if (node.op != Op::If && node.op != Op::Constant) node.output(slot).contents = infer_contents(node, slot);
   }
+}
+
+Inferrer::Types Inferrer::infer_by_schema(const Node& node) {
+  const ShapeRule rule = shape_rule_for(node.op);
+  InferredTypes inferred{Types(node.outputs().size())};
+  if (node.op == Op::Identity) {
+    inferred.outputs = {node.input(0).type};
+  } else if (rule != nullptr) {
+    for (size_t slot = 0; slot < inferred.outputs.size(); ++slot) {
+      inferred.outputs[slot] = Type::tensor(dtype_by_schema(node, slot), rule(node, slot, facts_));
+    }
+    inferred.problem = std::exchange(facts_.problem, {});
+  } else if (std::ranges::all_of(node.attributes, &std::string::empty, &Attribute::reference)) {
+    inferred = infer_with_libonnx(node);
+  }
+  for (size_t slot = 0; slot < inferred.outputs.size(); ++slot) {
+    Type& type = inferred.outputs[slot];
+    if (!inferred.problem.empty()) type = without_shape(type);
+    const DType dtype = type.is_complete() ? DType::undefined : dtype_by_schema(node, slot);
+    if (dtype != DType::undefined) type = Type::tensor(dtype, type.shape);
+  }
+  if (!inferred.problem.empty()) contradictions_.push_back({&node, std::move(inferred.problem)});
+  return std::move(inferred.outputs);
 }
 
 Inferrer::Types Inferrer::infer_outputs(Node& node) {
@@ -107,23 +191,14 @@ Inferrer::Types Inferrer::infer_outputs(Node& node) {
   if (node.op == Op::Scan && node.schema->since_version >= 9) return infer_scan(node);
 
   const std::vector<Graph*> subgraphs = node.subgraphs();
+  if (node.schema != nullptr && subgraphs.empty()) return infer_by_schema(node);
   for (Graph* subgraph : subgraphs) infer_graph(*subgraph, {});
-  InferredTypes inferred{Types(node.outputs().size())};
-  const bool is_bound = std::ranges::all_of(node.attributes, &std::string::empty, &Attribute::reference);
-  if (node.schema != nullptr && subgraphs.empty() && is_bound) inferred = infer_with_libonnx(node);
-  if (!inferred.problem.empty()) contradictions_.push_back({&node, std::move(inferred.problem)});
-
-  for (size_t slot = 0; slot < inferred.outputs.size(); ++slot) {
-    Type& type = inferred.outputs[slot];
-    if (type.is_complete() || node.outputs()[slot] == nullptr) continue;
-    if (node.schema == nullptr || !subgraphs.empty()) {
-      // What a function declares may hold for one call only.
-      if (!node.graph().in_function()) type = hint_for(node.output(slot));
-    } else if (const DType dtype = dtype_by_schema(node, slot); dtype != DType::undefined) {
-      type = Type::tensor(dtype, type.shape);
-    }
+  Types hints(node.outputs().size());
+  // What a function declares may hold for one call only.
+  for (size_t slot = 0; slot < hints.size() && !node.graph().in_function(); ++slot) {
+    if (node.outputs()[slot] != nullptr) hints[slot] = hint_for(node.output(slot));
   }
-  return std::move(inferred.outputs);
+  return hints;
 }
 
 // Infers a copy of the body, with this call's arguments and attributes.
@@ -152,6 +227,10 @@ Inferrer::Types Inferrer::infer_call(const Node& call) {
     if (node.function == nullptr) resolve_operator(node);
   });
 
+  for (size_t slot = 0; slot < given.size(); ++slot) {
+    if (arguments[slot] != nullptr && contents_of(call.input(slot)) != nullptr)
+      arguments[slot]->contents = call.input(slot).contents;
+  }
   Types copy_inputs;
   for (size_t slot = 0; slot < given.size(); ++slot) {
     if (arguments[slot] != nullptr) copy_inputs.push_back(given[slot]);
@@ -167,13 +246,13 @@ Inferrer::Types Inferrer::infer_call(const Node& call) {
 }
 
 void Inferrer::assign(Value& value, Type type) {
+  value.type = type.shape && type.shape->size() > kMaxRank ? without_shape(type) : std::move(type);
   // The tensors of a sequence may differ in size, so their unknown dims get no symbol.
-  if (type.is_tensor() && type.shape) {
-    for (Dim& dim : *type.shape) {
-      if (!dim.is_known()) dim = Dim(model_.new_symbol());
+  if (value.shape() != nullptr) {
+    for (Dim& dim : *value.type.shape) {
+      if (!dim.is_known() || dim.constant().value_or(0) < 0) dim = Dim(model_.new_symbol());
     }
   }
-  value.type = std::move(type);
 }
 
 }  // namespace onnxsmith

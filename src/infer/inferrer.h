@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "infer/facts.h"
 #include "ir/model.h"
 
 namespace onnxsmith {
@@ -15,14 +16,15 @@ struct Contradiction {
   std::string problem;
 };
 
-// Works out the type and symbolic shape of every value from the model's inputs and constants. Declarations of inner
-// values count only for operators that are unknown, and then only their element type and rank.
+// Works out the type, the symbolic shape and, where it is small, the contents of every value from the model's inputs
+// and constants. Declarations of inner values count only for operators that are unknown, and then only their element
+// type and rank.
 class Inferrer {
  public:
   // Called before a node is inferred. It may change the node's inputs, adding nodes before it and inferring those.
   using Hook = std::function<void(Node&)>;
 
-  explicit Inferrer(Model& model) : model_(model) {}
+  explicit Inferrer(Model& model) : model_(model), facts_(model) {}
 
   // The nodes must be sorted. A function's body gets what all its calls agree on, which is element types alone.
   void infer_model(const Hook& hook = {});
@@ -35,10 +37,13 @@ class Inferrer {
  private:
   using Types = std::vector<Type>;
 
+  void infer_pass();
   void infer_graph(Graph& graph, const Types& inputs);
   Types infer_outputs(Node& node);
+  Types infer_by_schema(const Node& node);
   Types infer_call(const Node& call);
   void assign(Value& value, Type type);
+  void apply_equalities(Value& value) const;
   void seed_main_inputs();
 
   // In control_flow.cpp.
@@ -48,6 +53,7 @@ class Inferrer {
   Types infer_carried(Graph& body, Types inputs, size_t first_input, size_t first_output, size_t count);
 
   Model& model_;
+  Facts facts_;
   Hook hook_;
   bool is_seeded_ = false;
   std::vector<Contradiction> contradictions_;

@@ -63,6 +63,8 @@ struct Symbol {
   // What inference has found to hold in every run that succeeds.
   std::int64_t at_least = 0;
   Dim equal_to;
+  // What it probably equals, for choosing samples.
+  Dim likely;
 };
 
 Dim operator+(const Dim& a, const Dim& b);

@@ -27,7 +27,16 @@ struct Declaration {
   std::string extra;
 };
 
-// A graph input, an initializer or a node's output. It belongs to its Model and never moves.
+// The elements of a small tensor, in terms of sizes. Each is items[i] / denominator, and some may be unknown.
+struct Contents {
+  static constexpr size_t kMostItems = 64;
+  static constexpr double kExactInFloat = 1 << 24;
+
+  std::vector<Dim> items;
+  std::int64_t denominator = 1;  // other than 1 only for floats
+};
+
+// A graph input, an  initializer or a node's output. It belongs to its Model and never moves.
 class Value {
  public:
   Value(Graph& graph, std::uint32_t id, std::string name) : graph_(&graph), id_(id), name_(std::move(name)) {}
@@ -59,7 +68,8 @@ class Value {
   const Shape* shape() const { return type.is_tensor() && type.shape ? &*type.shape : nullptr; }
   std::optional<std::int64_t> rank() const { return shape() ? std::optional(std::ssize(*shape())) : std::nullopt; }
 
-  Type type;  // inferred
+  Type type;                                         // inferred
+  mutable std::shared_ptr<const Contents> contents;  // inferred; read it through contents_of()
   std::unique_ptr<Declaration> declared;
   std::unique_ptr<StoredTensor> stored;  // of an initializer, or of a Constant node's output
   std::unique_ptr<SparseTensor> sparse;

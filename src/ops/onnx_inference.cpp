@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "format/encode.h"
 #include "ir/limits.h"
+#include "ops/operands.h"
 #include "ops/schema.h"
 
 namespace onnxsmith {
@@ -97,8 +98,9 @@ class Context final : public onnx::InferenceContext {
     return node_.optional_input(slot) != nullptr ? &inputs_[slot] : nullptr;
   }
   const onnx::TensorProto* getInputData(size_t slot) const override {
-    const Tensor* tensor = node_.optional_input(slot) != nullptr ? node_.input(slot).constant() : nullptr;
-    if (tensor == nullptr || tensor->count() > kLargestShownConstant) return nullptr;
+    const std::optional<Tensor> tensor =
+        node_.optional_input(slot) != nullptr ? known_data(node_.input(slot)) : std::nullopt;
+    if (!tensor || tensor->count() > kLargestShownConstant) return nullptr;
     const auto [entry, added] = constants_.try_emplace(slot);
     return !added || entry->second.ParseFromString(encode_tensor(*tensor)) ? &entry->second : nullptr;
   }

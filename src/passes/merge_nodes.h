@@ -8,7 +8,12 @@ inline constexpr RuleInfo kMergeNodes{
     "merge-nodes",
     "nodes that compute the same from the same inputs become one; random and unknown operators never do"};
 
+inline constexpr RuleInfo kMergeSizes{
+    "merge-sizes", "values that provably hold the same sizes become one, however they were computed"};
+
 // The nodes must be sorted.
 void merge_nodes(Model& model, Journal& journal);
+// They must be inferred too.
+void merge_sizes(Model& model, Journal& journal);
 
 }  // namespace onnxsmith

@@ -1,19 +1,27 @@
 #include "passes/simplify.h"
 
 #include "passes/dead_code.h"
+#include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
 #include "passes/weights.h"
 
 namespace onnxsmith {
 
-void simplify(Model& model, std::span<const Rule> rules, Inferrer& inferrer, Journal& journal,
+void simplify(Model& model, std::span<const Rule> rules, ConstantFolder& folder, Inferrer& inferrer, Journal& journal,
               const DeclineListener& on_decline) {
   // Real models settle in a handful of rounds.
   constexpr int kMostRounds = 32;
   for (int round = 0; round < kMostRounds; ++round) {
     const size_t steps = journal.steps().size();
     remove_dead_code(model, journal);
+    inline_functions(model, inferrer, journal);
     lift_constants(model, journal);
+    fold_shapes(model, journal);
+    merge_sizes(model, journal);
+    merge_weights(model, journal);
+    // Before folding, so that twin computations are weighed as one; after it, for what they came to.
+    merge_nodes(model, journal);
+    folder.fold(model, journal);
     merge_weights(model, journal);
     merge_nodes(model, journal);
     apply_rules(model, rules, inferrer, journal, on_decline);

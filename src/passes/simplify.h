@@ -3,13 +3,14 @@
 #include <span>
 
 #include "infer/inferrer.h"
+#include "passes/fold.h"
 #include "rewrite/engine.h"
 #include "rewrite/journal.h"
 
 namespace onnxsmith {
 
 // The simplify phase: rules and whole-graph passes in turn, until nothing changes. It takes a repaired model.
-void simplify(Model& model, std::span<const Rule> rules, Inferrer& inferrer, Journal& journal,
+void simplify(Model& model, std::span<const Rule> rules, ConstantFolder& folder, Inferrer& inferrer, Journal& journal,
               const DeclineListener& on_decline = {});
 
 }  // namespace onnxsmith

@@ -7,7 +7,11 @@
 #include "onnxsmith/onnxsmith.h"
 #include "passes/dead_code.h"
 #include "passes/declarations.h"
+#include "passes/fix_dims.h"
+#include "passes/fold.h"
+#include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
+#include "passes/raise_opset.h"
 #include "passes/repair_reshape.h"
 #include "passes/repair_structure.h"
 #include "passes/repair_types.h"
@@ -18,13 +22,32 @@ namespace onnxsmith {
 
 std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
   std::vector<const RuleInfo*> all{
-      &kCollapseRepeats,     &kRenameShadowingValues,  &kNormalizeDefaultDomain,
-      &kListInitializers,    &kAddOpsetImports,        &kSortNodes,
-      &kNameNodes,           &kBindSubgraphOutputs,    &kRestoreFloat32,
-      &kCastMixedFloats,     &kFixReshapeTarget,       &kRefreshValueInfo,
-      &kCorrectOutputTypes,  &kRemoveDeadNodes,        &kRemoveDeadWeights,
-      &kRemoveDeadFunctions, &kLiftConstants,          &kMergeWeights,
-      &kMergeNodes,          &kShareTransposedWeights,
+      &kCollapseRepeats,
+      &kRenameShadowingValues,
+      &kNormalizeDefaultDomain,
+      &kListInitializers,
+      &kAddOpsetImports,
+      &kSortNodes,
+      &kNameNodes,
+      &kBindSubgraphOutputs,
+      &kRestoreFloat32,
+      &kCastMixedFloats,
+      &kFixReshapeTarget,
+      &kRefreshValueInfo,
+      &kCorrectOutputTypes,
+      &kRemoveDeadNodes,
+      &kRemoveDeadWeights,
+      &kRemoveDeadFunctions,
+      &kLiftConstants,
+      &kMergeWeights,
+      &kMergeNodes,
+      &kFixDims,
+      &kRaiseOpset,
+      &kInlineFunctions,
+      &kFoldShapes,
+      &kFoldConstants,
+      &kMergeSizes,
+      &kShareTransposedWeights,
   };
   for (const Rule& rule : rules) all.push_back(&rule.info);
   std::ranges::stable_sort(all, {}, &RuleInfo::phase);
@@ -58,7 +81,7 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
 }
 
 std::vector<RuleDescription> rules() {
-  constexpr std::array kPhaseNames{"repair", "simplify", "share"};
+  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "share"};
   std::vector<RuleDescription> descriptions;
   for (const RuleInfo* rule : catalogue(simplification_rules())) {
     descriptions.push_back({std::string(rule->name), kPhaseNames[static_cast<size_t>(rule->phase)],

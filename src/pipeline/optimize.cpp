@@ -6,8 +6,10 @@
 
 #include "analysis/summary.h"
 #include "base/fail.h"
+#include "pipeline/blame.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/destination.h"
+#include "pipeline/suggestions.h"
 #include "pipeline/workpiece.h"
 #include "rules/rules.h"
 #include "verify/verifier.h"
@@ -26,16 +28,6 @@ void check_options(const OptimizeOptions& options) {
   }
 }
 
-void suggest_freezing(const Graph& graph, OptimizeReport& report) {
-  constexpr std::ptrdiff_t kMany = 5;
-  const std::ptrdiff_t count = std::ranges::count_if(graph.inputs(), &Value::is_initializer);
-  if (count < kMany) return;
-  report.suggestions.push_back(
-      fmt::format("{} initializers are also inputs, so they were left as they are. If you never feed them, "
-                  "--freeze-initializers lets them be optimised.",
-                  with_commas(count)));
-}
-
 // One call of optimize().
 class Job {
  public:
@@ -47,17 +39,17 @@ class Job {
     check_options(options_);
     permissions_ = permissions_for(options_, rules_, report_.warnings);
     progress("reading", 0);
-    work_.emplace(report_.input, permissions_);
+    work_.emplace(report_.input, options_, permissions_);
     report_.output = choose_destination(report_.input, options_);
     if (options_.verify && !options_.dry_run) prepare_verifier();
 
     progress("simplifying", 0);
-    work_->transform(options_, rules_, on_decline_);
+    work_->transform(rules_, on_decline_);
     stage();
     if (!options_.dry_run) write();
     if (verifier_) {
-      progress("verifying", 0);
-      report_.verification = verifier_->check(work_->model(), staged_->runnable_path());
+      verify();
+      while (report_.verification.status == VerificationStatus::differs && withdraw_guilty_step()) verify();
     } else {
       report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
     }
@@ -75,7 +67,7 @@ class Job {
   bool replaces_input() const { return is_same_file(report_.input, report_.output); }
 
   void prepare_verifier() {
-    repaired_.emplace(report_.input, permissions_);
+    repaired_.emplace(report_.input, options_, permissions_);
     const bool was_repaired = !repaired_->journal().steps().empty();
     repaired_->finish();
     const bool is_binary = repaired_->source().encoding == Encoding::binary;
@@ -96,6 +88,44 @@ class Job {
     staged_->write(replaces_input(), [&](double done) { progress("writing", done); });
   }
 
+  void verify() {
+    progress("verifying", 0);
+    report_.verification = verifier_->check(work_->model(), staged_->runnable_path());
+  }
+
+  bool replay_differs(const Permissions& permissions) {
+    Workpiece replay(report_.input, options_, permissions);
+    replay.transform(rules_);
+    replay.finish();
+    StagedModel staged(replay.model(), report_.output, Storage::binary);
+    staged.write();
+    return verifier_->check(replay.model(), staged.runnable_path()).status == VerificationStatus::differs;
+  }
+
+  // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
+  bool withdraw_guilty_step() {
+    constexpr size_t kMostWithdrawals = 12;
+    // A rule that is guilty this often is likely to be guilty everywhere.
+    constexpr std::ptrdiff_t kStrikes = 3;
+    progress("finding the guilty rewrite", 0);
+    guilty_ =
+        find_guilty_step(work_->journal(), permissions_, [&](const Permissions& each) { return replay_differs(each); });
+    if (!guilty_ || options_.strict || report_.withdrawn.size() == kMostWithdrawals) return false;
+
+    report_.withdrawn.push_back(*guilty_);
+    permissions_.withdrawn.emplace(guilty_->rule, guilty_->node);
+    const bool is_struck_out = std::ranges::count(report_.withdrawn, guilty_->rule, &Withdrawal::rule) == kStrikes;
+    if (is_struck_out) permissions_.disabled.insert(guilty_->rule);
+    report_.warnings.push_back(fmt::format("the rule {} changed the results at {}, and was withdrawn {}", guilty_->rule,
+                                           quote(guilty_->node), is_struck_out ? "everywhere" : "there"));
+    staged_.reset();
+    work_.emplace(report_.input, options_, permissions_);
+    work_->transform(rules_);
+    stage();
+    write();
+    return true;
+  }
+
   void describe() {
     report_.before = work_->before();
     report_.after = summarize(work_->model(), staged_->size());
@@ -105,16 +135,19 @@ class Job {
     if (staged_->dropped_notes())
       report_.warnings.emplace_back(
           "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
-    suggest_freezing(work_->model().graph(), report_);
+    report_.suggestions = suggestions_for(work_->model().graph(), work_->journal());
   }
 
   void require_acceptable() const {
     const Verification& verdict = report_.verification;
     if (verdict.status == VerificationStatus::differs) {
+      const std::string culprit =
+          guilty_ ? fmt::format("\n  first bad step rule {}, at {}", guilty_->rule, quote(guilty_->node)) : "";
+      const std::string advice = guilty_ ? "; to go on without the rule, add\n  --disable " + guilty_->rule
+                                         : " or, after --opset, a gap in the runtime.";
       throw VerificationError(
-          verdict.reason +
-              "\nNothing was written. Unless the tolerance is too tight for this model, this is a bug in onnxsmith;\n"
-              "--disable switches off rules, and --dry-run lists those that act.",
+          verdict.reason + culprit +
+              "\nNothing was written. Unless the tolerance is too tight, this is a bug in onnxsmith" + advice,
           report_);
     }
     if (options_.require_verified && verdict.status != VerificationStatus::verified) {
@@ -147,6 +180,7 @@ class Job {
   std::optional<Verifier> verifier_;
   std::optional<Workpiece> work_;
   std::optional<StagedModel> staged_;
+  std::optional<Withdrawal> guilty_;
 };
 
 }  // namespace

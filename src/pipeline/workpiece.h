@@ -14,11 +14,11 @@ namespace onnxsmith {
 // One model on its way through the phases. The same file, options and permissions give the same result.
 class Workpiece {
  public:
-  // Reads and repairs. Throws input errors.
-  Workpiece(const std::filesystem::path& input, Permissions permissions);
+  // Reads, fixes dims and repairs. Throws input and usage errors.
+  Workpiece(const std::filesystem::path& input, const OptimizeOptions& options, Permissions permissions);
 
   // The phases that follow repair.
-  void transform(const OptimizeOptions& options, std::span<const Rule> rules, const DeclineListener& on_decline = {});
+  void transform(std::span<const Rule> rules, const DeclineListener& on_decline = {});
   // Brings the declarations up to date, for writing.
   void finish();
 
@@ -28,6 +28,7 @@ class Workpiece {
   const Journal& journal() const { return journal_; }
 
  private:
+  const OptimizeOptions& options_;
   LoadedModel loaded_;
   ModelSummary before_;
   Inferrer inferrer_;

@@ -4,9 +4,24 @@
 
 namespace onnxsmith {
 
-bool Journal::allows(const RuleInfo& rule, std::string_view /*subject*/) const { return is_enabled(rule); }
+bool Journal::allows(const RuleInfo& rule, std::string_view subject) const {
+  if (!is_enabled(rule)) return false;
+  if (!rule.can_be_withdrawn()) return true;
+  return withdrawable_steps_ < permissions_.step_limit &&
+         (permissions_.withdrawn.empty() ||
+          !permissions_.withdrawn.contains({std::string(rule.name), std::string(subject)}));
+}
+
+std::vector<Journal::Missed> Journal::missed() const {
+  std::vector<Missed> standing;
+  for (const auto& [id, entry] : missed_) {
+    if (!entry.first->is_erased()) standing.push_back(entry.second);
+  }
+  return standing;
+}
 
 void Journal::record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved) {
+  withdrawable_steps_ += rule.can_be_withdrawn() ? 1 : 0;
   steps_.push_back({&rule, std::move(subject), bytes_saved});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@ namespace onnxsmith {
 // Which rewrites a run may make.
 struct Permissions {
   std::set<std::string, std::less<>> disabled;
+  // These two replay a run in part, to find and to leave out a guilty rewrite. Neither holds back a repair.
+  std::set<std::pair<std::string, std::string>> withdrawn;  // by rule and subject
+  size_t step_limit = SIZE_MAX;
 };
 
 // Every rewrite asks the journal first and reports to it afterwards. The report is made from it.
@@ -23,6 +27,13 @@ class Journal {
     const RuleInfo* rule;
     std::string subject;  // the name of a node or a value
     std::int64_t bytes_saved;
+  };
+
+  // A fusion that needs a higher opset.
+  struct Missed {
+    Op op;
+    std::int64_t opset;
+    std::int64_t nodes_saved;
   };
 
   Journal(const Model& model, Permissions permissions) : model_(model), permissions_(std::move(permissions)) {}
@@ -42,6 +53,9 @@ class Journal {
   }
 
   void warn(std::string warning);
+  void note_missed(const Node& root, Missed missed) { missed_[root.id()] = {&root, missed}; }
+  // Those whose nodes are still there.
+  std::vector<Missed> missed() const;
 
   const std::vector<Step>& steps() const { return steps_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -52,7 +66,9 @@ class Journal {
   const Model& model_;
   Permissions permissions_;
   std::vector<Step> steps_;
+  size_t withdrawable_steps_ = 0;
   std::vector<std::string> warnings_;
+  std::map<std::uint32_t, std::pair<const Node*, Missed>> missed_;
 };
 
 }  // namespace onnxsmith

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/clone.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
 #include "rewrite/prune.h"
@@ -54,6 +55,40 @@ const Value& Rewriter::emit(Op op, const Operands& inputs, std::vector<Attribute
   return emit_node(op, inputs, std::move(attributes), 1).output();
 }
 
+const Value& Rewriter::emit_like(const Node& node, const Operands& inputs, std::vector<Attribute> changes,
+                                 std::string_view dropped) {
+  std::vector<Attribute> attributes = node.attributes;
+  std::erase_if(attributes, [&](const Attribute& attribute) {
+    return attribute.name == dropped || std::ranges::count(changes, attribute.name, &Attribute::name) > 0;
+  });
+  attributes.insert(attributes.end(), changes.begin(), changes.end());
+  return emit(node.op, inputs, std::move(attributes));
+}
+
+Operands Rewriter::emit_body(const Graph& body) {
+  Graph& graph = root_->graph();
+  const bool is_call = root_->function != nullptr;
+  Node& marker = graph.add_node(root_);
+  const std::vector<Value*> outputs = clone_into(body, graph, root_, is_call ? root_->inputs() : std::vector<Value*>(),
+                                                 is_call ? root_->name + "/" : "", is_call ? root_ : nullptr);
+  for (Node* node = marker.next(); node != root_; node = node->next()) {
+    new_nodes_.push_back(node);
+    const auto resolve = [&](Node& each) {
+      is_invalid_ = (each.function == nullptr && resolve_operator(each)) || is_invalid_;
+    };
+    resolve(*node);
+    for (Graph* subgraph : node->subgraphs()) for_each_node(*subgraph, resolve);
+    if (!is_invalid_) inferrer_.infer_node(*node);
+  }
+  graph.erase(marker);
+  // Copied initializers come last.
+  for (auto value = graph.initializers().rbegin();
+       !body.initializers().empty() && value != graph.initializers().rend() && is_new(**value); ++value) {
+    new_constants_.push_back(*value);
+  }
+  return {outputs.begin(), outputs.end()};
+}
+
 const Value& Rewriter::constant(Tensor tensor, std::string_view stem) {
   Value& value = root_->graph().add_constant(std::move(tensor), stem);
   if (value.producer() != nullptr) resolve_operator(*value.producer());
@@ -64,6 +99,13 @@ const Value& Rewriter::constant(Tensor tensor, std::string_view stem) {
 Outcome Rewriter::decline(std::string_view reason) {
   reason_ = reason;
   return Outcome::declined;
+}
+
+Outcome Rewriter::decline_for_opset(Op op, std::int64_t nodes_saved) {
+  std::int64_t needed = opset();
+  while (needed <= newest_opset("") && find_schema(op, needed) == nullptr) ++needed;
+  journal_.note_missed(*root_, {op, needed, nodes_saved});
+  return decline("the opset lacks the operator");
 }
 
 Outcome Rewriter::replace(const Node& node, const Operands& replacements) {
@@ -109,12 +151,15 @@ Outcome Rewriter::replace_values(const Operands& values, const Operands& replace
 
 void Rewriter::redirect(Value& old, Value& replacement) {
   for (const Use& use : old.uses()) touched_.push_back(use.node);
-  if (is_new(replacement) && !old.is_output() && !replacement.is_output()) {
+  if (is_new(replacement) && !old.is_output() && !replacement.is_output() && !old.uses().empty()) {
     Graph::swap_names(old, replacement);
     if (replacement.producer() != nullptr) replacement.declared = std::move(old.declared);
   }
   // The nodes downstream were inferred from the old type, and its symbols.
-  if (is_new(replacement) && replacement.constant() == nullptr && old.shape() != nullptr) replacement.type = old.type;
+  if (is_new(replacement) && replacement.constant() == nullptr && old.shape() != nullptr) {
+    replacement.type = old.type;
+    replacement.contents = old.contents;
+  }
   if (Node* identity = old.graph().replace(old, replacement)) resolve_operator(*identity);
 }
 

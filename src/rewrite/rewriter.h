@@ -29,10 +29,18 @@ class Rewriter {
 
   const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});
   const Node& emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
+  // The node's operator and attributes, with `changes` set and `dropped` left out, on other inputs.
+  const Value& emit_like(const Node& node, const Operands& inputs, std::vector<Attribute> changes = {},
+                         std::string_view dropped = {});
+  // Copies the nodes of a branch, or of the function that the root calls. Returns their outputs.
+  Operands emit_body(const Graph& body);
+  const Value& list(const Ints& numbers, std::string_view stem) { return constant(Tensor::list(numbers), stem); }
   const Value& constant(Tensor tensor, std::string_view stem = "value");
 
   // `reason` must be a literal.
   Outcome decline(std::string_view reason);
+  // Declines, and notes for the report how many nodes an opset with `op` would save.
+  Outcome decline_for_opset(Op op, std::int64_t nodes_saved);
   Outcome replace(const Node& node, const Value& replacement) { return replace(node, Operands{&replacement}); }
   // One replacement for each output; a null or missing one is for an output that nothing reads.
   Outcome replace(const Node& node, const Operands& replacements);

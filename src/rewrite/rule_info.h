@@ -6,10 +6,12 @@
 
 namespace onnxsmith {
 
-enum class Phase { repair, simplify, share };
+enum class Phase { repair, edit, simplify, share };
 
 // Names a rewrite, local or whole-graph, for the flags, the report and the journal. A name is promised for ever.
 struct RuleInfo {
+  bool can_be_withdrawn() const { return phase >= Phase::simplify; }
+
   std::string_view name;
   std::string_view summary;
   Fidelity fidelity = Fidelity::exact;

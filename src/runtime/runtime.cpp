@@ -127,6 +127,13 @@ std::string Runtime::await_reply() {
     throw RuntimeFailure(Cause::out_of_memory,
                          fmt::format("it went over the memory budget of {}", format_bytes(budget_.memory)));
   }
+  for (const std::string_view sign : {"official support for domain", "Unsupported model IR version"}) {
+    if (message.find(sign) == std::string_view::npos) continue;
+    throw RuntimeFailure(
+        Cause::unavailable,
+        fmt::format("ONNX Runtime {} is too old for this opset or IR version (give a newer one with --runtime-library)",
+                    version_));
+  }
   throw RuntimeFailure(Cause::refused, tidy(message));
 }
 

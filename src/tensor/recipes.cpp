@@ -1,5 +1,8 @@
 #include "tensor/recipes.h"
 
+#include <cmath>
+#include <cstring>
+
 #include "tensor/kernels.h"
 
 namespace onnxsmith {
@@ -55,7 +58,51 @@ class ConvertedBytes final : public ByteSource {
   DType dtype_;
 };
 
+class ScaledBytes final : public ByteSource {
+ public:
+  ScaledBytes(Tensor tensor, std::vector<double> factors, std::uint64_t run)
+      : tensor_(std::move(tensor)), factors_(std::move(factors)), run_(run) {}
+
+  std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
+    const std::string_view source = tensor_.view(offset, size, scratch);
+    const std::uint64_t first = offset / byte_width(tensor_.dtype());
+    if (tensor_.dtype() != DType::float32) {
+      std::vector<double> numbers = decode_doubles(tensor_.dtype(), source);
+      for (size_t i = 0; i < numbers.size(); ++i) numbers[i] *= factors_[(first + i) / run_ % factors_.size()];
+      return scratch = encode_doubles(tensor_.dtype(), numbers);
+    }
+    // The common case, in place and without a division for each element.
+    if (source.data() >= scratch.data() && source.data() < scratch.data() + scratch.size()) {
+      scratch.erase(0, source.data() - scratch.data());
+    } else {
+      scratch.assign(source);
+    }
+    size_t factor = first / run_ % factors_.size();
+    std::uint64_t left_in_run = run_ - first % run_;
+    for (char* element = scratch.data(); element != scratch.data() + size; element += sizeof(float)) {
+      float number = 0;
+      std::memcpy(&number, element, sizeof number);
+      number = static_cast<float>(number * factors_[factor]);
+      std::memcpy(element, &number, sizeof number);
+      if (--left_in_run > 0) continue;
+      left_in_run = run_;
+      factor = factor + 1 == factors_.size() ? 0 : factor + 1;
+    }
+    return std::string_view(scratch).substr(0, size);
+  }
+
+ private:
+  Tensor tensor_;
+  std::vector<double> factors_;
+  std::uint64_t run_;
+};
+
 }  // namespace
+
+Tensor scaled(const Tensor& tensor, std::vector<double> factors, std::uint64_t run) {
+  if (tensor.count() == 0 || std::ranges::count(factors, 1.0) == std::ssize(factors)) return tensor;
+  return {tensor.dtype(), tensor.shape(), std::make_shared<ScaledBytes>(tensor, std::move(factors), run)};
+}
 
 bool is_transposable_matrix(const Tensor& tensor) {
   const std::uint64_t width = byte_width(tensor.dtype());
@@ -69,6 +116,17 @@ std::uint64_t rows_per_band(const Tensor& matrix) {
 
 Tensor transposed(const Tensor& matrix) {
   return {matrix.dtype(), {matrix.shape()[1], matrix.shape()[0]}, std::make_shared<TransposedBytes>(matrix)};
+}
+
+std::optional<Tensor> cast_elements(const Tensor& tensor, DType dtype) {
+  if (!is_arithmetic(tensor.dtype()) || !is_arithmetic(dtype) || tensor.dtype() == DType::uint64) return std::nullopt;
+  if (!is_float(tensor.dtype())) return Tensor::from_ints(dtype, tensor.shape(), tensor.ints());
+  const std::vector<double> numbers = tensor.doubles();
+  const auto is_in_range = [&](double number) {
+    return std::abs(number) < 0x1p62 && holds_integer(dtype, static_cast<std::int64_t>(number));
+  };
+  if (is_integer(dtype) && !std::ranges::all_of(numbers, is_in_range)) return std::nullopt;
+  return Tensor::from_doubles(dtype, tensor.shape(), numbers);
 }
 
 Tensor converted(const Tensor& tensor, DType dtype) {

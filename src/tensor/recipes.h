@@ -13,7 +13,13 @@ std::uint64_t rows_per_band(const Tensor& matrix);
 
 Tensor transposed(const Tensor& matrix);
 
-// Between float types, rounding once.
+// Element i times factors[i / run % factors.size()], worked out in double and rounded once. For float types.
+Tensor scaled(const Tensor& tensor, std::vector<double> factors, std::uint64_t run);
+
+// Between  float types, rounding once.
 Tensor converted(const Tensor& tensor, DType dtype);
+
+// What Cast gives between arithmetic types, computed at once. Nothing where the standard leaves it undefined.
+std::optional<Tensor> cast_elements(const Tensor& tensor, DType dtype);
 
 }  // namespace onnxsmith

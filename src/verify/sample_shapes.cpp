@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "verify/sample_files.h"
+#include "ir/interface.h"
 
 namespace onnxsmith {
 namespace {
@@ -48,7 +48,7 @@ class SizeChooser {
     sizes_.clear();
     for (const Value* input : inputs_) {
       const auto given = fixed_.find(input->name());
-      const Shape& shape = tensor_type_of(*input).shape.value_or(Shape());
+      const Shape shape = tensor_type_of(*input).shape.value_or(Shape());
       for (size_t axis = 0; given != fixed_.end() && axis < shape.size() && axis < given->second.size(); ++axis) {
         if (const Symbol* symbol = resolved(shape[axis]).symbol()) sizes_.emplace(symbol->id, given->second[axis]);
       }
@@ -77,9 +77,11 @@ class SizeChooser {
     if (const auto known = sizes_.find(symbol.id); known != sizes_.end()) return known->second;
     std::optional<std::int64_t> size;
     if (depth < kDeepestDefinition) size = evaluate(spelled_out(symbol.name), depth + 1).constant();
+    if (!size && depth < kDeepestDefinition) size = evaluate(symbol.likely, depth + 1).constant();
     if (!size) {
       const bool leads = is_batch(symbol);
       size = std::max<std::int64_t>(leads ? plan_.batch : plan_.extent, 1);
+      if (*size < symbol.at_least) *size = (*size + symbol.at_least + 31) / 32 * 32;
       (leads ? plan_.batch : plan_.extent) += leads ? plan_.batch_step : plan_.extent_step;
     }
     return sizes_.emplace(symbol.id, *size).first->second;

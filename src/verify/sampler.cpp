@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/hash.h"
+#include "ir/interface.h"
 
 namespace onnxsmith {
 namespace {
@@ -38,7 +39,7 @@ Sampler::Sampler(Model& model, const VerifyOptions& options)
       given_(read_sample_files(options.sample_inputs, model.graph())) {
   const Graph& graph = model.graph();
   for (const auto& [name, shape] : fixed_shapes_)
-    check_sample_shape(input_named(graph, name, "--sample-shape"), shape, "--sample-shape");
+    check_shape_fits(input_named(graph, name, "--sample-shape"), shape, "--sample-shape");
   for (const auto& [name, range] : options.sample_ranges)
     check_range(input_named(graph, name, "--sample-range"), range);
   if (given_.empty()) given_.emplace_back();

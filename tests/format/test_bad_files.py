@@ -80,7 +80,7 @@ def external(*locations: str, pad: int = 0, omit: Sequence[str] = (), width: int
                 tensor.external_data.add(key=key, value=str(value))
         tensor.ClearField("raw_data")
         tensor.data_location = TensorProto.EXTERNAL
-    return {IN: proto.SerializeToString(), **{os.path.join("in", k): v for k, v in data.items()}}
+    return {IN: proto.SerializeToString(), **{str(Path("in", k)): v for k, v in data.items()}}
 
 
 def session(data: bytes, save_to: str = "") -> ort.InferenceSession:

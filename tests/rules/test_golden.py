@@ -6,6 +6,7 @@ With UPDATE_GOLDEN=1, a "# becomes" that has nothing under it is filled in from 
 import os
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ def formulas(graph, outer=None):
     known = {"": "_"} | (outer or {}) | {value.name: f"{'#' * bool(outer)}{i}" for i, value in enumerate(graph.input)}
     known |= {tensor.name: tensor_text(tensor) for tensor in graph.initializer if tensor.name not in known}
     for node in graph.node:
-        attributes = sorted(f"{a.name}={attribute_text(a, lambda g: formulas(g, known))}" for a in node.attribute)
+        attributes = sorted(f"{a.name}={attribute_text(a, partial(formulas, outer=known))}" for a in node.attribute)
         call = f"{node.op_type}<{','.join(attributes)}>({', '.join(known[name] for name in node.input)})"
         known |= {name: f"{call}.{slot}" for slot, name in enumerate(node.output) if name}
     return [known[value.name] for value in graph.output]

@@ -1,0 +1,100 @@
+// Shapes of elementwise operators, reductions and matrix products.
+
+#include <algorithm>
+
+#include "infer/shape_rules.h"
+#include "ops/operands.h"
+#include "ops/traits.h"
+
+namespace onnxsmith {
+namespace {
+
+std::optional<Shape> same_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {
+  return node.input(0).type.shape;
+}
+
+std::optional<Shape> broadcast_shape(const Node& node, size_t /*output*/, Facts& facts) {
+  if (node.op == Op::PRelu) return node.input(0).type.shape;
+  Shape shape;
+  for (const Value* input : node.inputs()) {
+    if (input->shape() == nullptr) return std::nullopt;
+    shape = broadcast_shapes(shape, *input->shape(), facts);
+  }
+  return shape;
+}
+
+std::optional<Shape> reduce_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {
+  const Shape* input = node.input(0).shape();
+  const bool keeps_dims = node.integer("keepdims", 1) != 0;
+  const bool is_arg = node.op == Op::ArgMax || node.op == Op::ArgMin;
+  const std::optional<Ints> axes =
+      is_arg ? normal_axes(Ints{node.integer("axis", 0)}, node.input(0).rank()) : reduced_axes(node);
+  if (!axes) return input != nullptr && keeps_dims ? std::optional(Shape(input->size())) : std::nullopt;
+  return reduced_shape(*input, *axes, keeps_dims);
+}
+
+std::optional<Shape> matmul_shape(const Node& node, size_t /*output*/, Facts& facts) {
+  const Shape* a = node.input(0).shape();
+  const Shape* b = node.input(1).shape();
+  if (a == nullptr || b == nullptr || a->empty() || b->empty()) return std::nullopt;
+  const auto batch_of = [](const Shape& shape) {
+    return Shape(shape.begin(), shape.end() - std::min<std::ptrdiff_t>(std::ssize(shape), 2));
+  };
+  facts.require_equal(a->back(), (*b)[b->size() > 1 ? b->size() - 2 : 0]);
+  Shape shape = broadcast_shapes(batch_of(*a), batch_of(*b), facts);
+  if (a->size() > 1) shape.push_back((*a)[a->size() - 2]);
+  if (b->size() > 1) shape.push_back(b->back());
+  return shape;
+}
+
+std::optional<Shape> gemm_shape(const Node& node, size_t /*output*/, Facts& facts) {
+  const auto size = [&](size_t slot, std::string_view flag, bool is_second) {
+    return node.input(slot).rank() == 2 ? (*node.input(slot).shape())[is_second != (node.integer(flag, 0) != 0) ? 1 : 0]
+                                        : Dim();
+  };
+  facts.require_equal(size(0, "transA", true), size(1, "transB", false));
+  return Shape{size(0, "transA", false), size(1, "transB", true)};
+}
+
+std::optional<Shape> top_k_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {
+  const std::optional<std::int64_t> axis = axis_of(node, -1);
+  if (!axis) return std::nullopt;
+  const std::optional<Shape> k = listed_dims(node, "k", 1);
+  Shape shape = *node.input(0).shape();
+  shape[*axis] = k && k->size() == 1 ? k->front() : Dim();
+  return shape;
+}
+
+}  // namespace
+
+Shape broadcast_shapes(const Shape& a, const Shape& b, Facts& facts) {
+  const bool a_is_longer = a.size() >= b.size();
+  Shape shape = a_is_longer ? a : b;
+  const Shape& shorter = a_is_longer ? b : a;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    Dim& dim = shape[shape.size() - shorter.size() + i];
+    const Dim& other = shorter[i];
+    if (other == 1 || other == dim) continue;
+    facts.expect_equal(dim, other);
+    dim = provably_less(1, dim) && provably_less(1, other) ? facts.require_equal(dim, other) : broadcast(dim, other);
+  }
+  return shape;
+}
+
+std::vector<ShapeRuleEntry> arithmetic_shape_rules() {
+  return {
+      {unary_ops(), same_shape},
+      {{Op::Softmax, Op::LogSoftmax, Op::Hardmax, Op::CumSum, Op::Trilu, Op::ScatterND, Op::ScatterElements,
+        Op::CastLike, Op::InstanceNormalization, Op::GroupNormalization, Op::LpNormalization, Op::LRN,
+        Op::MeanVarianceNormalization, Op::RMSNormalization},
+       same_shape},
+      {broadcasting_ops(), broadcast_shape},
+      {reduction_ops(), reduce_shape},
+      {{Op::ArgMax, Op::ArgMin}, reduce_shape},
+      {{Op::MatMul, Op::MatMulInteger}, matmul_shape},
+      {{Op::Gemm}, gemm_shape},
+      {{Op::TopK}, top_k_shape},
+  };
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,87 @@
+#include "ops/evaluate.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/operands.h"
+#include "ops/strided_view.h"
+#include "ops/traits.h"
+#include "tensor/movement.h"
+#include "tensor/recipes.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr std::uint64_t kMostComputedElements = 1 << 16;
+
+bool converts_floats(const Node& node) {
+  return node.op == Op::Cast && is_float(node.input(0).dtype()) && is_float(node.output().dtype());
+}
+
+// In double, and then rounded once, these are exact for float32; Pow is at least as close as a runtime's.
+std::optional<double> float_result(Op op, double a, double b) {
+  switch (op) {
+    case Op::Add: return a + b;
+    case Op::Sub: return a - b;
+    case Op::Mul: return a * b;
+    case Op::Div: return a / b;
+    case Op::Pow: return std::pow(a, b);
+    case Op::Sqrt: return std::sqrt(a);
+    case Op::Reciprocal: return 1 / a;
+    case Op::Neg: return -a;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<Tensor> compute_floats(const Node& node, const Ints& shape, std::span<const Tensor* const> inputs) {
+  if (!is_float(node.output().dtype()) || !float_result(node.op, 1, 1)) return std::nullopt;
+  const Tensor& a = *inputs.front();
+  const Tensor& b = *inputs.back();
+  const std::optional<Strides> a_view = Strides::row_major(a.shape()).broadcast_to(shape);
+  const std::optional<Strides> b_view = Strides::row_major(b.shape()).broadcast_to(shape);
+  if (!a_view || !b_view || !is_arithmetic(b.dtype())) return std::nullopt;
+  const std::vector<double> left = a.doubles();
+  const std::vector<double> right = b.doubles();
+  std::vector<double> numbers(*element_count(shape));
+  for (std::int64_t i = 0; i < std::ssize(numbers); ++i)
+    numbers[i] = *float_result(node.op, left[a_view->position(i)], right[b_view->position(i)]);
+  return Tensor::from_doubles(node.output().dtype(), shape, numbers);
+}
+
+}  // namespace
+
+bool evaluates_lazily(const Node& node) {
+  if (node.optional_output(0) == nullptr) return false;
+  if (is_reshaping(node.op) || converts_floats(node)) return true;
+  return byte_width(node.output().dtype()) > 0 && (node.op == Op::Concat || strided_view(node, 0));
+}
+
+std::optional<Tensor> evaluate(const Node& node, size_t output, std::span<const Tensor* const> inputs) {
+  const std::optional<Ints> shape =
+      node.output(output).shape() != nullptr ? to_ints(*node.output(output).shape()) : std::nullopt;
+  const std::optional<std::uint64_t> count = shape ? element_count(*shape) : std::nullopt;
+  if (!count || inputs.empty() || inputs.front() == nullptr) return std::nullopt;
+  const Tensor& x = *inputs.front();
+  if (is_reshaping(node.op) || node.op == Op::Identity)
+    return count == x.count() ? std::optional(x.reshaped(*shape)) : std::nullopt;
+  if (converts_floats(node)) return converted(x, node.output().dtype());
+  if (byte_width(x.dtype()) > 0) {
+    if (const std::optional<Strides> view = strided_view(node, output)) return picked(x, *view).reshaped(*shape);
+    if (node.op == Op::Concat && axis_of(node, 0)) {
+      std::vector<Tensor> parts(inputs.size());
+      std::ranges::transform(inputs, parts.begin(), [](const Tensor* part) { return *part; });
+      return concatenated(parts, *axis_of(node, 0));
+    }
+  }
+  if (*count > kMostComputedElements) return std::nullopt;
+  if (node.op == Op::ConstantOfShape) {
+    const Attribute* value = node.attribute("value");
+    const Tensor fill =
+        value != nullptr ? value->tensors.front().tensor : Tensor::from_ints(DType::float32, {}, Ints{0});
+    if (fill.count() != 1 || byte_width(fill.dtype()) == 0) return std::nullopt;
+    return picked(fill, *Strides().broadcast_to(*shape));
+  }
+  return node.op == Op::Cast ? cast_elements(x, node.output().dtype()) : compute_floats(node, *shape, inputs);
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/op.h"
+
+// Families of operators.
+namespace onnxsmith {
+
+// One output, each element of which depends on the same element of the first input. Other inputs hold one number.
+const std::vector<Op>& unary_ops();
+// One output, each element of which depends on the same element of every input, after broadcasting.
+const std::vector<Op>& broadcasting_ops();
+// ReduceSum and its kind.
+const std::vector<Op>& reduction_ops();
+// The same elements in the same order, under another shape.
+const std::vector<Op>& reshaping_ops();
+
+bool is_unary(Op op);
+bool is_broadcasting(Op op);
+bool is_reduction(Op op);
+bool is_reshaping(Op op);
+
+}  // namespace onnxsmith

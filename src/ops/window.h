@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ir/node.h"
+
+namespace onnxsmith {
+
+// The sliding window of a Conv, a ConvTranspose or a pool, with defaults filled in.
+struct Window {
+  size_t rank() const { return kernel.size(); }
+  // With the dilation.
+  std::int64_t extent(size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+  bool pads_to_same() const { return auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER"; }
+
+  Ints kernel;
+  Ints strides;
+  Ints dilations;
+  Ints pads;  // the beginnings, then the ends
+  std::string_view auto_pad;
+  bool rounds_up = false;
+};
+
+// Nothing where the kernel's shape is unknown or an attribute is invalid.
+std::optional<Window> window_of(const Node& node);
+
+}  // namespace onnxsmith
