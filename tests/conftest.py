@@ -12,3 +12,8 @@ def optimize(tmp_path):
         return tool.optimize_file(tmp_path / "in.onnx", tmp_path / output, *flags)
 
     return call
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-operator-tests", action="store_true", help="run all of ONNX's operator tests, not a sample")
+    parser.addoption("--seeds", type=int, default=200, help="how many random graphs to try")

@@ -50,7 +50,8 @@ Inferrer::Types Inferrer::infer_if(const Node& node) {
     contradictions_.push_back({&node, "a branch has the wrong number of outputs"});
     return {};
   }
-  const std::optional<Ints> condition = ints_in(&node.input(0));
+  const std::optional<Ints> condition =
+      &node == assumed_if_ ? Ints{assumed_condition_ ? 1 : 0} : ints_in(&node.input(0));
   Types types;
   for (size_t slot = 0; slot < count; ++slot) {
     const Value& a = *(condition == Ints{0} ? when_false : when_true).outputs()[slot];

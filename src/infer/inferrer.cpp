@@ -77,6 +77,15 @@ void Inferrer::infer_model(const Hook& hook) {
   hook_ = nullptr;
 }
 
+bool Inferrer::fails_after(const Node& if_node, bool condition) {
+  assumed_if_ = &if_node;
+  assumed_condition_ = condition;
+  infer_pass();
+  assumed_if_ = nullptr;
+  return std::ranges::any_of(contradictions_,
+                             [&](const Contradiction& each) { return &each.node->graph() == &if_node.graph(); });
+}
+
 void Inferrer::infer_pass() {
   contradictions_.clear();
   arguments_.clear();
@@ -86,8 +95,8 @@ void Inferrer::infer_pass() {
   for (Node& node : model_.graph().nodes()) {
     if (hook_) hook_(node);
     // A node in a subgraph or a function may never run, and neither need a dead one.
-    facts_.is_certain =
-        node.id() < is_live.size() && is_live[node.id()] && node.function == nullptr && node.subgraphs().empty();
+    facts_.is_certain = assumed_if_ == nullptr && node.id() < is_live.size() && is_live[node.id()] &&
+                        node.function == nullptr && node.subgraphs().empty();
     infer_node(node);
     facts_.is_certain = false;
   }

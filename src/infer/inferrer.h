@@ -31,7 +31,11 @@ class Inferrer {
   // For a node that was added or changed; its inputs must be inferred.
   void infer_node(Node& node);
 
-  // Of the last infer_model().
+  // Whether a node of the If's own graph could not run if the If took that branch. Nothing is learned from the trial,
+  // but the types are those of the trial until the next infer_model().
+  bool fails_after(const Node& if_node, bool condition);
+
+  // Of the last  infer_model().
   const std::vector<Contradiction>& contradictions() const { return contradictions_; }
 
  private:
@@ -56,6 +60,8 @@ class Inferrer {
   Facts facts_;
   Hook hook_;
   bool is_seeded_ = false;
+  const Node* assumed_if_ = nullptr;
+  bool assumed_condition_ = false;
   std::vector<Contradiction> contradictions_;
   std::map<const Function*, Types> arguments_;
   // Calls within calls, and loops within loops, would take exponential time without these.

@@ -86,7 +86,10 @@ bool provably_at_most(const Dim& a, const Dim& b);
 inline bool provably_less(const Dim& a, const Dim& b) { return provably_at_most(a + 1, b); }
 inline bool provably_different(const Dim& a, const Dim& b) { return provably_less(a, b) || provably_less(b, a); }
 
-// With every symbol that was found equal to something replaced by it.
+// Stronger than ==, and slower: it also sees through n % 2 against n / 2, by trying each remainder of one symbol.
+bool provably_equal(const Dim& a, const Dim& b);
+
+// With  every symbol that was found equal to something replaced by it.
 Dim resolved(const Dim& dim);
 
 std::string to_string(const Dim& dim);

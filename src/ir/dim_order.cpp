@@ -1,6 +1,7 @@
 // Bounds of Dims, and proofs that one is at most another.
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/checked.h"
 #include "ir/polynomial.h"
@@ -89,6 +90,22 @@ Bounds Dim::bounds() const {
     sum = add(sum, product);
   }
   return sum;
+}
+
+bool provably_equal(const Dim& a, const Dim& b) {
+  const Dim difference = a - b;
+  const Symbol* first = nullptr;
+  difference.any_symbol([&](const Symbol& symbol) { return (first = &symbol) != nullptr; });
+  if (first == nullptr) return difference == 0;
+  const Symbol quotient{.id = UINT32_MAX};
+  for (const std::int64_t period : {2, 4, 8, 12, 32, 64}) {
+    const auto holds_for = [&](std::int64_t remainder) {
+      const Dim size = Dim(quotient) * period + remainder + first->at_least;
+      return difference.substituted([&](const Symbol& symbol) { return &symbol == first ? size : Dim(symbol); }) == 0;
+    };
+    if (std::ranges::all_of(std::views::iota(std::int64_t{0}, period), holds_for)) return true;
+  }
+  return false;
 }
 
 bool provably_at_most(const Dim& a, const Dim& b) {

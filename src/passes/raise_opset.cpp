@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/fail.h"
 #include "ops/resolve.h"
@@ -38,7 +39,11 @@ void raise_opset(Model& model, std::int64_t opset, Journal& journal) {
     journal.record(kRaiseOpset, fmt::format("opset {} to {}", from, opset));
 
     std::vector<Node*> nodes;
-    for_each_node(*root, [&](Node& node) { nodes.push_back(&node); });
+    std::set<const Node*> ill_typed;
+    for_each_node(*root, [&](Node& node) {
+      nodes.push_back(&node);
+      if (type_violation(node)) ill_typed.insert(&node);
+    });
     for (Node* node : nodes) {
       if (node->is_erased() || !node->domain.empty() || node->function != nullptr) continue;
       if (const std::string_view problem = adapt_to_opset(*node, from, opset); !problem.empty())
@@ -47,9 +52,8 @@ void raise_opset(Model& model, std::int64_t opset, Journal& journal) {
     std::ranges::find(root->opsets, "", &OpsetImport::domain)->version = opset;
     for_each_node(*root, [&](Node& node) {
       if (node.function != nullptr) return;
-      const bool was_typed_well = !type_violation(node);
       std::optional<std::string> problem = resolve_operator(node);
-      if (!problem && was_typed_well) problem = type_violation(node);
+      if (!problem && !ill_typed.contains(&node)) problem = type_violation(node);
       if (problem && obstacles.empty()) obstacles.push_back(fmt::format("the {}: {}", node.describe(), *problem));
     });
   }

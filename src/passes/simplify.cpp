@@ -3,6 +3,7 @@
 #include "passes/dead_code.h"
 #include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
+#include "passes/rule_out_branches.h"
 #include "passes/weights.h"
 
 namespace onnxsmith {
@@ -25,6 +26,8 @@ void simplify(Model& model, std::span<const Rule> rules, ConstantFolder& folder,
     merge_weights(model, journal);
     merge_nodes(model, journal);
     apply_rules(model, rules, inferrer, journal, on_decline);
+    // It is costly, and sees most once all else has settled.
+    if (journal.steps().size() == steps) rule_out_branches(model, inferrer, journal);
     if (journal.steps().size() == steps) break;
     inferrer.infer_model();
   }

@@ -15,6 +15,7 @@
 #include "passes/repair_reshape.h"
 #include "passes/repair_structure.h"
 #include "passes/repair_types.h"
+#include "passes/rule_out_branches.h"
 #include "passes/weights.h"
 #include "rules/rules.h"
 
@@ -47,6 +48,7 @@ std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
       &kFoldShapes,
       &kFoldConstants,
       &kMergeSizes,
+      &kRuleOutBranch,
       &kShareTransposedWeights,
   };
   for (const Rule& rule : rules) all.push_back(&rule.info);

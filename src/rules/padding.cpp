@@ -39,7 +39,8 @@ bool is_same_upper(const Shape& pads, const Shape& input, const Window& window) 
     const Dim& size = input[axis + 2];
     const Dim total = max((ceil_div(size, stride) - 1) * stride + window.kernel[axis] - size, 0);
     const Dim& before = pads[axis + 2];
-    if (before != floor_div(total, 2) || before + pads[axis + 2 + input.size()] != total) return false;
+    if (!provably_equal(before, floor_div(total, 2)) || !provably_equal(before + pads[axis + 2 + input.size()], total))
+      return false;
   }
   return true;
 }

@@ -16,6 +16,7 @@ TEST(Dim, EqualExpressionsHaveOneForm) {
   EXPECT_TRUE((n + m) * (n - m) == n * n - m * m);
   EXPECT_TRUE(exact_div((n + m) * n * 6, (m + n) * 2) == n * 3);
   EXPECT_TRUE(floor_div(floor_div(n + 1, 2) + 1, 2) == floor_div(n + 3, 4));
+  EXPECT_TRUE(provably_equal(floor_div(n, 2) + ceil_div(n, 2), n));
   EXPECT_TRUE(min(n, n + m) == n);
   EXPECT_TRUE(broadcast(n, broadcast(m, n)) == broadcast(m, n));
   EXPECT_TRUE(provably_at_most(floor_div(n, 2), n));
@@ -61,6 +62,7 @@ TEST(Dim, SimplificationsBoundsAndProofsAgreeWithArithmetic) {
     ASSERT_EQ(a.substituted([&](const Symbol& symbol) { return Dim(symbol.id == 0 ? n : m); }).constant(), x)
         << to_string(a);
     ASSERT_TRUE(a.bounds().low <= x && x <= a.bounds().high) << to_string(a);
+    ASSERT_TRUE(x == y || i % 10 != 0 || !provably_equal(a, b)) << to_string(a) << " == " << to_string(b);
     ASSERT_TRUE(x <= y || !provably_at_most(a, b)) << to_string(a) << " <= " << to_string(b);
   }
 }

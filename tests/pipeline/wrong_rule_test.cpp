@@ -1,5 +1,6 @@
 // What verification does about rules that are wrong on purpose.
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <fstream>
@@ -16,7 +17,8 @@ Outcome drop_node(const Node& node, Rewriter& rw) { return rw.replace(node, node
 
 // The second is used on factors so near to 1 that it changes no more than rounding does.
 const std::vector<Rule> kWrongRules{{{"drop-abs", ""}, {Op::Abs}, drop_node},
-                                    {{"drop-mul", "", Fidelity::rounding}, {Op::Mul}, drop_node}};
+                                    {{"drop-mul", "", Fidelity::rounding}, {Op::Mul}, drop_node},
+                                    {{"drop-identity", ""}, {Op::Identity}, drop_node}};
 
 class WrongRule : public testing::Test {
  protected:
@@ -24,6 +26,7 @@ class WrongRule : public testing::Test {
     std::string pattern = testing::TempDir() + "onnxsmith-XXXXXX";
     folder = mkdtemp(pattern.data());
     options.output = folder / "out.onnx";
+    options.strict = true;
   }
   void TearDown() override { fs::remove_all(folder); }
 
@@ -51,6 +54,39 @@ TEST_F(WrongRule, ADifferentResultIsNotWritten) {
   EXPECT_NE(failure_of("g (float[N,4] x) => (float[N,4] y) { a = Abs(x) y = Sin(a) }")
                 .find("differs from the input at output \"y\""),
             std::string::npos);
+}
+
+// The first Abs is harmless to drop, and so are the Identity nodes around the second.
+const std::string kOneGuiltyStep = R"(g (float[N,4] x) => (float[N,4] y) {
+  e = Exp(x) [harmless] a = Abs(e) i = Identity(a) l = Log(i) [guilty] b = Abs(l) j = Identity(b) y = Sin(j) })";
+
+TEST_F(WrongRule, StrictNamesTheGuiltyStep) {
+  const std::string message = failure_of(kOneGuiltyStep);
+  EXPECT_NE(message.find("rule drop-abs, at \"guilty\""), std::string::npos) << message;
+  EXPECT_NE(message.find("--disable drop-abs"), std::string::npos);
+}
+
+TEST_F(WrongRule, TheGuiltyStepAloneIsWithdrawn) {
+  options.strict = false;
+  const OptimizeReport report = run(kOneGuiltyStep);
+  EXPECT_TRUE(report.written);
+  EXPECT_EQ(report.verification.status, VerificationStatus::verified);
+  ASSERT_EQ(report.withdrawn.size(), 1U);
+  EXPECT_EQ(report.withdrawn[0].rule + " " + report.withdrawn[0].node, "drop-abs guilty");
+  EXPECT_NE(report.warnings.at(0).find("\"guilty\""), std::string::npos);
+  EXPECT_EQ(report.after.operators,
+            (std::map<std::string, std::uint64_t>{{"Abs", 1}, {"Exp", 1}, {"Log", 1}, {"Sin", 1}}));
+}
+
+TEST_F(WrongRule, ARuleThatIsGuiltyAgainAndAgainIsWithdrawnEverywhere) {
+  options.strict = false;
+  std::string body;
+  for (int i = 0; i < 20; ++i)
+    body += fmt::format(" s{0} = Sin(v{0}) a{0} = Abs(s{0}) v{1} = Sub(v{0}, a{0})", i, i + 1);
+  const OptimizeReport report = run("g (float[64] v0) => (float[64] v20) {" + body + "}");
+  EXPECT_EQ(report.verification.status, VerificationStatus::verified);
+  EXPECT_EQ(report.withdrawn.size(), 3U);
+  EXPECT_EQ(report.after.operators.at("Abs"), 20U);
 }
 
 TEST_F(WrongRule, SaturationDoesNotHideIt) {

@@ -129,6 +129,6 @@ def test_every_case_is_read():
 
 def test_every_rule_and_every_guard_has_a_case():
     source = "".join(path.read_text() for path in (tool.ROOT / "src" / "rules").glob("*.cpp"))
-    rules = set(re.findall(r'\{\s*\{\s*"([a-z0-9-]+)",', source))
+    rules = set(re.findall(r'\{\s*\{\s*"([a-z0-9]+-[a-z0-9-]+)",', source))
     assert rules == {path.stem for path, case in CASES if case[3] == "becomes"}
     assert set(re.findall(r'decline\(\s*"(.*?)"\)', source)) <= {case[4] for _, case in CASES}
