@@ -17,6 +17,8 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ONNX REQUIRED)
+find_package(absl REQUIRED)
+find_package(mimalloc QUIET)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(indicators REQUIRED)
@@ -50,7 +52,9 @@ list(FILTER library_sources EXCLUDE REGEX "runtime/protocol.cpp$")
 add_library(onnxsmith STATIC ${library_sources})
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC include)
-target_link_libraries(onnxsmith PRIVATE onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
+target_link_libraries(onnxsmith PRIVATE
+  onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB
+  absl::flat_hash_map absl::flat_hash_set absl::inlined_vector)
 add_dependencies(onnxsmith onnxsmith_worker)
 set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_WORKER=\"${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime\";ONNXSMITH_RUNTIME=\"${ONNXRUNTIME_LIBRARY}\"")
@@ -62,6 +66,11 @@ add_executable(onnxsmith_cli ${cli_sources})
 set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
 target_link_libraries(onnxsmith_cli PRIVATE
   onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json indicators::indicators)
+
+if(mimalloc_FOUND)
+  # A large graph is millions of small allocations. The library leaves the choice of allocator to its user.
+  target_link_libraries(onnxsmith_cli PRIVATE mimalloc)
+endif()
 
 if(ONNXSMITH_BUILD_TESTS)
   add_subdirectory(tests)

@@ -1,5 +1,7 @@
 #include "format/graph_reader.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -27,7 +29,7 @@ struct GraphReader::Scope {
 
   const Scope* outer = nullptr;
   // A key lies in the message or, for an initializer, in its stored name.
-  std::unordered_map<std::string_view, Value*> values;
+  absl::flat_hash_map<std::string_view, Value*> values;
   std::vector<std::pair<std::string_view, Node*>> nodes;
 };
 

@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "format/read_notes.h"

@@ -1,7 +1,9 @@
 #include "passes/merge_nodes.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/hash.h"
 #include "ops/purity.h"
@@ -62,7 +64,7 @@ class Merger {
         continue;
 
       const std::uint64_t hash = hash_of(node);
-      std::vector<Node*>& candidates = visible_[hash];
+      auto& candidates = visible_[hash];
       const auto twin =
           std::ranges::find_if(candidates, [&](const Node* other) { return computes_the_same(node, *other); });
       if (twin == candidates.end()) {
@@ -86,7 +88,7 @@ class Merger {
   }
 
   Journal& journal_;
-  std::unordered_map<std::uint64_t, std::vector<Node*>> visible_;
+  absl::flat_hash_map<std::uint64_t, absl::InlinedVector<Node*, 1>> visible_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/hash.h"
 #include "ops/resolve.h"
@@ -57,7 +58,7 @@ class SizeMerger {
   }
 
   Journal& journal_;
-  std::unordered_map<std::uint64_t, std::vector<Value*>> earlier_;
+  absl::flat_hash_map<std::uint64_t, std::vector<Value*>> earlier_;
   std::vector<Value*> replaced_;
 };
 

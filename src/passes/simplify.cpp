@@ -20,10 +20,12 @@ void simplify(Model& model, std::span<const Rule> rules, ConstantFolder& folder,
     fold_shapes(model, journal);
     merge_sizes(model, journal);
     merge_weights(model, journal);
-    // Before folding, so that twin computations are weighed as one; after it, for what they came to.
+    // Before folding, so that twin computations are weighed as one.
     merge_nodes(model, journal);
+    const size_t steps_before_folding = journal.steps().size();
     folder.fold(model, journal);
-    merge_weights(model, journal);
+    // Before the rules, which would give each copy of a weight its own scale.
+    if (journal.steps().size() > steps_before_folding) merge_weights(model, journal);
     merge_nodes(model, journal);
     apply_rules(model, rules, inferrer, journal, on_decline);
     // It is costly, and sees most once all else has settled.

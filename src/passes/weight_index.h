@@ -1,9 +1,10 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <functional>
-#include <unordered_map>
-#include <vector>
 
 #include "ir/value.h"
 
@@ -18,12 +19,10 @@ class WeightIndex {
   Value* find(const Tensor& tensor, const std::function<bool(const Value&)>& test) const;
 
  private:
-  struct Bucket {
-    std::vector<Value*> few;
-    std::unordered_map<std::uint64_t, std::vector<Value*>> rest_by_full_hash;
-  };
+  using Table = absl::flat_hash_map<std::uint64_t, absl::InlinedVector<Value*, 1>>;
 
-  std::unordered_map<std::uint64_t, Bucket> by_sample_;
+  Table by_sample_;     // the first few of each sample
+  Table by_full_hash_;  // the rest
 };
 
 }  // namespace onnxsmith

@@ -1,5 +1,7 @@
 #include "passes/weights.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -39,7 +41,7 @@ void make_visible(Value& constant, Graph& reader) {
 
 void merge_weights_of(Graph& root, Journal& journal) {
   const std::vector<Value*> constants = used_constants(root);
-  std::unordered_map<std::uint64_t, size_t> layout_counts;
+  absl::flat_hash_map<std::uint64_t, size_t> layout_counts;
   for (const Value* value : constants) ++layout_counts[layout_hash(*value->constant())];
 
   WeightIndex index;

@@ -1,0 +1,31 @@
+#include "ir/name_table.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+
+namespace onnxsmith {
+
+struct NameTable::Names {
+  absl::flat_hash_set<std::string> taken;
+  absl::flat_hash_map<std::string, std::uint32_t> last_suffix;
+};
+
+NameTable::NameTable() : names_(std::make_unique<Names>()) {}
+
+NameTable::~NameTable() = default;
+
+bool NameTable::claim(std::string_view name) { return names_->taken.emplace(name).second; }
+
+std::string NameTable::fresh(std::string_view stem) {
+  std::string name(stem);
+  if (claim(name)) return name;
+  std::uint32_t& suffix = names_->last_suffix[name];
+  do {
+    name = std::string(stem) + "_" + std::to_string(++suffix);
+  } while (!claim(name));
+  return name;
+}
+
+}  // namespace onnxsmith
