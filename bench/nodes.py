@@ -26,18 +26,11 @@ def run(tool: Path, work: Path, runs: int) -> None:
     for kind in "nodes", "unsorted", "chain", "fanout":
         generate(kind, SMALL, small)
         generate(kind, LARGE, large)
-        start, peer, ours, ours_large = measure_in_turn(
-            [
-                [sys.executable, "-c", PEER],
-                [sys.executable, "-c", PEER, small, output],
-                *([tool, "optimize", model, "-o", output, "--no-verify"] for model in (small, large)),
-            ],
-            runs,
-            lambda: output.unlink(missing_ok=True),
-        )
-        theirs = peer.wall_seconds - start.wall_seconds
-        print(
-            f"| `{kind}` | {theirs:.2f} s | {ours.wall_seconds:.3f} s | {theirs / ours.wall_seconds:.0f} "
-            f"| {ours_large.wall_seconds:.2f} s | {ours_large.wall_seconds / ours.wall_seconds:.1f} |",
-            flush=True,
-        )
+        commands: list[list[str | Path]] = [[tool, "optimize", m, "-o", output, "--no-verify"] for m in (small, large)]
+        # The runtime is too slow on one value with 20,000 readers to be run again and again.
+        if kind != "fanout":
+            commands += [[sys.executable, "-c", PEER], [sys.executable, "-c", PEER, small, output]]
+        costs = measure_in_turn(commands, runs, lambda: output.unlink(missing_ok=True))
+        ours, ours_large, *peer = (cost.wall_seconds for cost in costs)
+        theirs, lead = (f"{peer[1] - peer[0]:.2f} s", f"{(peer[1] - peer[0]) / ours:.0f}") if peer else ("not run", "")
+        print(f"| `{kind}` | {theirs} | {ours:.3f} s | {lead} | {ours_large:.2f} s | {ours_large / ours:.1f} |", flush=True)

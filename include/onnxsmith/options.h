@@ -35,6 +35,8 @@ struct VerifyOptions {
 // Called on the calling thread, with a short name for the stage and the share of it that is done.
 using ProgressCallback = std::function<void(std::string_view stage, double done)>;
 
+enum class Precision { fp16, bf16, fp32 };
+
 struct OptimizeOptions {
   // By default NAME.opt.onnx beside the input, or the input itself with `in_place`.
   std::filesystem::path output;
@@ -50,10 +52,17 @@ struct OptimizeOptions {
   std::map<std::string, std::vector<std::int64_t>> input_shapes;
   // The bytes by which folding a node may grow the file. With it, DequantizeLinear is folded too.
   std::optional<std::uint64_t> fold_limit;
-  // Names  from rules().
+  // Names from rules().
   std::vector<std::string> enable;
   std::vector<std::string> disable;
   std::vector<std::string> only;
+
+  std::optional<Precision> precision;
+  bool convert_io = false;
+  // Stores weights in 16 bits, fp16 unless `precision` says bf16, and computes in fp32.
+  bool weights_only = false;
+  // Operator types, and node names in which "*" and "?" are wildcards.
+  std::vector<std::string> keep_fp32;
 
   bool verify = true;
   bool require_verified = false;

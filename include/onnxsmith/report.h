@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "onnxsmith/options.h"
+
 // Strings that come from a model hold its bytes as they are: escape them before display.
 namespace onnxsmith {
 
@@ -57,6 +59,20 @@ struct Verification {
   std::vector<std::string> notes;    // where the comparison was weaker than usual, and why
 };
 
+// Connected nodes that stay in fp32 for one reason.
+struct Fp32Region {
+  std::string reason;
+  std::vector<std::string> nodes;
+};
+
+struct PrecisionSummary {
+  Precision target = Precision::fp16;
+  // The shares, from 0 to 1, that are in 16 bits. Absent where the model has none in any float type.
+  std::optional<double> weight_share;
+  std::optional<double> multiply_add_share;
+  std::vector<Fp32Region> kept_fp32;
+};
+
 struct OptimizeReport {
   std::filesystem::path input;
   std::filesystem::path output;
@@ -67,6 +83,7 @@ struct OptimizeReport {
   std::vector<Withdrawal> withdrawn;
   std::vector<std::string> warnings;
   std::vector<std::string> suggestions;
+  std::optional<PrecisionSummary> precision;
   Verification verification;
 };
 

@@ -11,10 +11,10 @@ ModelSummary summarize(Model& model, std::uint64_t bytes) {
   return summary;
 }
 
-bool has_half_floats(Model& model) {
+bool has_dtype(Model& model, DType dtype) {
   bool found = false;
   for_each_graph(model, [&](const Graph& graph) {
-    for_each_value(graph, [&](const Value& value) { found = found || is_half(value.dtype()); });
+    for_each_value(graph, [&](const Value& value) { found = found || value.dtype() == dtype; });
   });
   return found;
 }

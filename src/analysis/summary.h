@@ -9,7 +9,10 @@ namespace onnxsmith {
 
 ModelSummary summarize(Model& model, std::uint64_t bytes);
 
-// Whether any value is float16 or bfloat16. The model must be inferred.
-bool has_half_floats(Model& model);
+// Whether any value has the type. The model must be inferred.
+bool has_dtype(Model& model, DType dtype);
+inline bool has_half_floats(Model& model) {
+  return has_dtype(model, DType::float16) || has_dtype(model, DType::bfloat16);
+}
 
 }  // namespace onnxsmith

@@ -126,6 +126,28 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+bool matches_glob(std::string_view pattern, std::string_view text) {
+  // After a mismatch, the last "*" takes one more character.
+  size_t star = std::string_view::npos;
+  size_t resume = 0;
+  size_t p = 0;
+  for (size_t t = 0; t < text.size();) {
+    if (p < pattern.size() && pattern[p] == '*') {
+      star = p++;
+      resume = t;
+    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
+      ++p;
+      ++t;
+    } else if (star != std::string_view::npos) {
+      p = star + 1;
+      t = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', p) == std::string_view::npos;
+}
+
 std::optional<std::int64_t> parse_integer(std::string_view text) { return parse_number<std::int64_t>(text); }
 
 std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }

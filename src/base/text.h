@@ -30,6 +30,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
+// "*" stands for any run of characters, "/" included, and "?" for one.
+bool matches_glob(std::string_view pattern, std::string_view text);
+
 // The whole text as a number, or nothing.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/system.h"
 #include "cli/flag_values.h"
+#include "cli/outcome.h"
 #include "onnxsmith/onnxsmith.h"
 
 namespace onnxsmith::cli {
@@ -15,6 +16,7 @@ constexpr const char* kOptimizeExamples = R"(Examples:
   onnxsmith optimize model.onnx -o small.onnx --json
   onnxsmith optimize models/ -o optimised/ -j 4      a folder, four at a time
   onnxsmith optimize model.onnx --dry-run            what would be saved
+  onnxsmith optimize model.onnx --precision fp16 --sample-inputs real.npz
   onnxsmith optimize model.onnx --opset 20 --dim batch=1
   onnxsmith optimize model.onnx --sample-shape image=1,3,224,224
 
@@ -24,7 +26,7 @@ Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not w
 // The flags of `optimize` whose text needs more than CLI11's own parsing.
 struct RawFlags {
   std::vector<std::string> inputs, dims, input_shapes, shapes, ranges, sample_inputs;
-  std::string output, runtime_library, fold_limit;
+  std::string output, runtime_library, fold_limit, precision;
   bool no_verify = false, quiet = false, verbose = false;
 };
 
@@ -62,6 +64,16 @@ void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) 
   add_repeatable(app, "--only", options.only, "RULES", "Use these rules and the required repairs alone")
       ->delimiter(',');
 
+  app.option_defaults()->group("Precision");
+  app.add_option("--precision", raw.precision, "Convert to fp16, bf16 or fp32")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"fp16", "bf16", "fp32"}).description(""));
+  app.add_flag("--convert-io", options.convert_io, "Convert the inputs and outputs too");
+  app.add_flag("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");
+  add_repeatable(app, "--keep-fp32", options.keep_fp32, "NAMES",
+                 "Operator types or node names, with * and ?, to keep in fp32")
+      ->delimiter(',');
+
   app.option_defaults()->group("Verification");
   app.add_flag("--no-verify", raw.no_verify, "Do not run the result against the input");
   app.add_flag("--require-verified", options.require_verified, "Fail if the result cannot be verified");
@@ -89,6 +101,9 @@ void interpret(const RawFlags& raw, OptimizeCommand& command) {
   command.options.verify = !raw.no_verify;
   command.verbosity = raw.quiet ? Verbosity::quiet : raw.verbose ? Verbosity::verbose : Verbosity::normal;
   verification.sample_inputs.assign(raw.sample_inputs.begin(), raw.sample_inputs.end());
+  for (const Precision precision : {Precision::fp16, Precision::bf16, Precision::fp32}) {
+    if (raw.precision == name_of(precision)) command.options.precision = precision;
+  }
   command.options.dims = parse_sizes("--dim", raw.dims);
   command.options.input_shapes = parse_shapes("--input-shape", raw.input_shapes);
   if (!raw.fold_limit.empty()) command.options.fold_limit = parse_bytes("--fold-limit", raw.fold_limit);

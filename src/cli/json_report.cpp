@@ -43,6 +43,16 @@ Json verification_json(const Verification& verdict) {
           {"notes", verdict.notes}};
 }
 
+Json precision_json(const std::optional<PrecisionSummary>& summary) {
+  if (!summary) return nullptr;
+  return {{"target", name_of(summary->target)},
+          {"weight_share", or_null(summary->weight_share)},
+          {"multiply_add_share", or_null(summary->multiply_add_share)},
+          {"kept_fp32", array_of(summary->kept_fp32, [](const Fp32Region& region) {
+             return Json{{"reason", region.reason}, {"nodes", region.nodes}};
+           })}};
+}
+
 Json model_json(const ModelOutcome& outcome) {
   const auto& [report, error] = outcome;
   return {
@@ -55,6 +65,7 @@ Json model_json(const ModelOutcome& outcome) {
                              [](const Withdrawal& each) { return Json{{"rule", each.rule}, {"node", each.node}}; })},
       {"warnings", report.warnings},
       {"suggestions", report.suggestions},
+      {"precision", precision_json(report.precision)},
       {"verification", verification_json(report.verification)},
       {"error", error ? Json{{"exit_status", static_cast<int>(error->kind())}, {"message", error->what()}} : Json()},
   };

@@ -19,6 +19,10 @@ inline std::string_view name_of(Fidelity fidelity) {
   return std::array{"exact", "rounding", "assumed"}[static_cast<size_t>(fidelity)];
 }
 
+inline std::string_view name_of(Precision precision) {
+  return std::array{"fp16", "bf16", "fp32"}[static_cast<size_t>(precision)];
+}
+
 inline std::string_view name_of(VerificationStatus status) {
   return std::array{"verified", "differs", "unverified", "skipped"}[static_cast<size_t>(status)];
 }

@@ -63,6 +63,28 @@ std::string change_rows(const OptimizeReport& report, bool verbose) {
   return text;
 }
 
+// A line for each reason, or with `verbose` for each region.
+std::string precision_lines(const PrecisionSummary& summary, bool verbose) {
+  const auto percent = [](std::optional<double> share) { return fmt::format("{:.1f}%", 100 * share.value_or(0)); };
+  std::string text =
+      fmt::format("{}: {} of the weights and {} of the multiply-adds are in 16 bits\n", name_of(summary.target),
+                  percent(summary.weight_share), percent(summary.multiply_add_share));
+  std::vector<std::vector<const Fp32Region*>> groups;
+  for (const Fp32Region& region : summary.kept_fp32) {
+    const auto group = std::ranges::find_if(
+        groups, [&](const auto& each) { return !verbose && each.front()->reason == region.reason; });
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(&region);
+  }
+  for (const auto& group : groups) {
+    size_t nodes = 0;
+    for (const Fp32Region* region : group) nodes += region->nodes.size();
+    text += fmt::format("  kept in fp32, {}: {}{}, from {}\n", group.front()->reason, counted(nodes, "node"),
+                        group.size() > 1 ? " in " + counted(group.size(), "region") : "",
+                        quote(group.front()->nodes.front()));
+  }
+  return text + "\n";
+}
+
 std::string status_word(VerificationStatus status) {
   if (status == VerificationStatus::skipped) return "not verified";
   return styled(name_of(status), status == VerificationStatus::verified ? Style::green : Style::yellow);
@@ -105,6 +127,7 @@ std::string full_report(const OptimizeReport& report, bool verbose) {
   text += row("nodes", with_commas(before.nodes), with_commas(after.nodes), percent_change(before.nodes, after.nodes)) +
           "\n";
   text += operator_rows(report, verbose) + "\n" + change_rows(report, verbose) + "\n" +
+          (report.precision ? precision_lines(*report.precision, verbose) : "") +
           verdict_lines(report.verification, verbose);
   for (const std::string& suggestion : report.suggestions) text += "hint: " + printable(suggestion) + "\n";
   return text;

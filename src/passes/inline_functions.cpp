@@ -6,6 +6,8 @@
 
 #include "ir/sort.h"
 #include "ops/schema.h"
+#include "passes/dead_code.h"
+#include "passes/weights.h"
 #include "rewrite/prune.h"
 #include "rewrite/rewriter.h"
 
@@ -57,9 +59,7 @@ bool can_inline(const Node& call) {
          std::ranges::none_of(call.function->attribute_defaults, holds_graph) && opsets_agree(body, call.graph());
 }
 
-}  // namespace
-
-void inline_functions(Model& model, Inferrer& inferrer, Journal& journal) {
+void inline_calls(Model& model, Inferrer& inferrer, Journal& journal, size_t allowed_growth) {
   if (model.functions.empty() || !journal.is_enabled(kInlineFunctions)) return;
   std::map<const Function*, std::vector<Node*>> calls;
   for_each_node(model, [&](Node& node) {
@@ -74,7 +74,7 @@ void inline_functions(Model& model, Inferrer& inferrer, Journal& journal) {
     const std::vector<Node*>& sites = calls[function];
     size_t size = 0;
     for_each_node(*function->body, [&](const Node&) { ++size; });
-    if (sites.size() * lasting_nodes(*function->body) > sites.size() + size) continue;
+    if (sites.size() * lasting_nodes(*function->body) > sites.size() + size + allowed_growth) continue;
     for (Node* call : sites) {
       if (call->is_erased() || is_dead(*call) || !can_inline(*call)) continue;
       for (const OpsetImport& import : function->body->opsets) {
@@ -84,6 +84,18 @@ void inline_functions(Model& model, Inferrer& inferrer, Journal& journal) {
     }
   }
   sort_nodes(model);
+}
+
+}  // namespace
+
+void inline_functions(Model& model, Inferrer& inferrer, Journal& journal) { inline_calls(model, inferrer, journal, 0); }
+
+void inline_all_functions(Model& model, Inferrer& inferrer, Journal& journal) {
+  constexpr size_t kMostAddedNodes = 200'000;
+  if (model.functions.empty()) return;
+  inline_calls(model, inferrer, journal, kMostAddedNodes);
+  remove_dead_code(model, journal);
+  lift_constants(model, journal);
 }
 
 }  // namespace onnxsmith

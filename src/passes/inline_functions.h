@@ -11,4 +11,7 @@ inline constexpr RuleInfo kInlineFunctions{
 // The model must be sorted and inferred, and stays so.
 void inline_functions(Model& model, Inferrer& inferrer, Journal& journal);
 
+// Whether it helps or not, short of an enormous graph. Functions that are then uncalled go.
+void inline_all_functions(Model& model, Inferrer& inferrer, Journal& journal);
+
 }  // namespace onnxsmith

@@ -11,6 +11,7 @@
 #include "passes/fold.h"
 #include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
+#include "passes/precision.h"
 #include "passes/raise_opset.h"
 #include "passes/repair_reshape.h"
 #include "passes/repair_structure.h"
@@ -50,6 +51,7 @@ std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
       &kMergeSizes,
       &kRuleOutBranch,
       &kShareTransposedWeights,
+      &kConvertPrecision,
   };
   for (const Rule& rule : rules) all.push_back(&rule.info);
   std::ranges::stable_sort(all, {}, &RuleInfo::phase);
@@ -83,7 +85,7 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
 }
 
 std::vector<RuleDescription> rules() {
-  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "share"};
+  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "share", "precision"};
   std::vector<RuleDescription> descriptions;
   for (const RuleInfo* rule : catalogue(simplification_rules())) {
     descriptions.push_back({std::string(rule->name), kPhaseNames[static_cast<size_t>(rule->phase)],

@@ -7,8 +7,10 @@
 #include "analysis/summary.h"
 #include "base/fail.h"
 #include "pipeline/blame.h"
+#include "pipeline/calibration.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/destination.h"
+#include "pipeline/precision_report.h"
 #include "pipeline/suggestions.h"
 #include "pipeline/workpiece.h"
 #include "rules/rules.h"
@@ -23,6 +25,13 @@ void check_options(const OptimizeOptions& options) {
   const std::optional<double> tolerance = options.verification.tolerance;
   if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
     fail_usage("--tolerance is {}\nGive a number of at least 0.", *tolerance);
+  if (options.weights_only && (options.precision == Precision::fp32 || options.convert_io)) {
+    fail_usage("--weights-only contradicts {}\nLeave one out.",
+               options.convert_io ? "--convert-io" : "--precision fp32");
+  }
+  if (options.convert_io && !options.precision) fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
+  if (!options.keep_fp32.empty() && !half_type_of(options))
+    fail_usage("--keep-fp32 applies when converting to 16 bits\nAdd --precision fp16.");
   if (options.require_verified && (!options.verify || options.dry_run)) {
     fail_usage("--require-verified contradicts {}\nLeave one out.", options.dry_run ? "--dry-run" : "--no-verify");
   }
@@ -39,17 +48,21 @@ class Job {
     check_options(options_);
     permissions_ = permissions_for(options_, rules_, report_.warnings);
     progress("reading", 0);
-    work_.emplace(report_.input, options_, permissions_);
+    work_ = std::make_unique<Workpiece>(report_.input, options_, permissions_);
     report_.output = choose_destination(report_.input, options_);
     if (options_.verify && !options_.dry_run) prepare_verifier();
 
     progress("simplifying", 0);
     work_->transform(rules_, on_decline_);
+    const bool changes_precision = options_.precision || options_.weights_only;
+    if (changes_precision && !verifier_) work_->convert_precision({});
     stage();
     if (!options_.dry_run) write();
     if (verifier_) {
+      // Before any change of precision, whose rounding would hide a guilty rewrite.
       verify();
       while (report_.verification.status == VerificationStatus::differs && withdraw_guilty_step()) verify();
+      if (changes_precision && report_.verification.status != VerificationStatus::differs) convert_and_verify();
     } else {
       report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
     }
@@ -73,7 +86,7 @@ class Job {
     const bool is_binary = repaired_->source().encoding == Encoding::binary;
     const RuntimeBudget budget = RuntimeBudget::for_model(repaired_->before().bytes, repaired_->before().nodes);
     verifier_.emplace(Verifier::Original{is_binary ? report_.input : "", &repaired_->model(), was_repaired, budget},
-                      options_.verification);
+                      options_.verification, half_type_of(options_).has_value());
   }
 
   void stage() {
@@ -93,13 +106,32 @@ class Job {
     report_.verification = verifier_->check(work_->model(), staged_->runnable_path());
   }
 
+  std::unique_ptr<Workpiece> remake(const Permissions& permissions) const {
+    auto work = std::make_unique<Workpiece>(report_.input, options_, permissions);
+    work->transform(rules_);
+    return work;
+  }
+
+  void convert_and_verify() {
+    staged_.reset();
+    guilty_.reset();
+    MeasuredReasons measured;
+    if (const auto half = half_type_of(options_); half && report_.verification.status == VerificationStatus::verified) {
+      measured = calibrate([&] { return remake(permissions_); }, *verifier_, *half,
+                           [&](double done) { progress("measuring", done); });
+    }
+    work_ = remake(permissions_);
+    work_->convert_precision(measured);
+    stage();
+    write();
+    verify();
+  }
+
   bool replay_differs(const Permissions& permissions) {
-    Workpiece replay(report_.input, options_, permissions);
-    replay.transform(rules_);
-    replay.finish();
-    StagedModel staged(replay.model(), report_.output, Storage::binary);
-    staged.write();
-    return verifier_->check(replay.model(), staged.runnable_path()).status == VerificationStatus::differs;
+    const std::unique_ptr<Workpiece> replay = remake(permissions);
+    replay->finish();
+    const Runnable file(replay->model(), Arithmetic::native);
+    return verifier_->check(replay->model(), file.path()).status == VerificationStatus::differs;
   }
 
   // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
@@ -119,8 +151,7 @@ class Job {
     report_.warnings.push_back(fmt::format("the rule {} changed the results at {}, and was withdrawn {}", guilty_->rule,
                                            quote(guilty_->node), is_struck_out ? "everywhere" : "there"));
     staged_.reset();
-    work_.emplace(report_.input, options_, permissions_);
-    work_->transform(rules_);
+    work_ = remake(permissions_);
     stage();
     write();
     return true;
@@ -136,6 +167,8 @@ class Job {
       report_.warnings.emplace_back(
           "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
     report_.suggestions = suggestions_for(work_->model().graph(), work_->journal());
+    if (options_.precision || options_.weights_only)
+      report_precision(work_->model(), options_, work_->regions(), report_);
   }
 
   void require_acceptable() const {
@@ -143,8 +176,8 @@ class Job {
     if (verdict.status == VerificationStatus::differs) {
       const std::string culprit =
           guilty_ ? fmt::format("\n  first bad step rule {}, at {}", guilty_->rule, quote(guilty_->node)) : "";
-      const std::string advice = guilty_ ? "; to go on without the rule, add\n  --disable " + guilty_->rule
-                                         : " or, after --opset, a gap in the runtime.";
+      const std::string advice =
+          guilty_ ? "; to go on without the rule, add\n  --disable " + guilty_->rule : " or a gap in the runtime.";
       throw VerificationError(
           verdict.reason + culprit +
               "\nNothing was written. Unless the tolerance is too tight, this is a bug in onnxsmith" + advice,
@@ -178,7 +211,7 @@ class Job {
   Permissions permissions_;
   std::optional<Workpiece> repaired_;  // the verifier's view of the input
   std::optional<Verifier> verifier_;
-  std::optional<Workpiece> work_;
+  std::unique_ptr<Workpiece> work_;
   std::optional<StagedModel> staged_;
   std::optional<Withdrawal> guilty_;
 };

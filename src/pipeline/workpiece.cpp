@@ -35,6 +35,10 @@ void Workpiece::transform(std::span<const Rule> rules, const DeclineListener& on
   share_transposed_weights(model(), inferrer_, journal_);
 }
 
+PrecisionChange& Workpiece::precision_change() {
+  return precision_change_ ? *precision_change_ : precision_change_.emplace(model(), options_, inferrer_, journal_);
+}
+
 void Workpiece::finish() {
   correct_declarations(model(), {}, journal_);
   if (!options_.dims.empty() || !options_.input_shapes.empty()) fix_output_dims(model());

@@ -6,6 +6,7 @@
 #include "format/read.h"
 #include "infer/inferrer.h"
 #include "onnxsmith/options.h"
+#include "passes/precision.h"
 #include "rewrite/engine.h"
 #include "rewrite/journal.h"
 
@@ -17,12 +18,17 @@ class Workpiece {
   // Reads, fixes dims and repairs. Throws input and usage errors.
   Workpiece(const std::filesystem::path& input, const OptimizeOptions& options, Permissions permissions);
 
-  // The phases that follow repair.
+  // The phases from edit to share.
   void transform(std::span<const Rule> rules, const DeclineListener& on_decline = {});
+  // Plans the precision phase, if that has not been done.
+  PrecisionChange& precision_change();
+  void convert_precision(const MeasuredReasons& measured) { regions_ = precision_change().apply(measured); }
   // Brings the declarations up to date, for writing.
   void finish();
 
   Model& model() const { return *loaded_.model; }
+  const OptimizeOptions& options() const { return options_; }
+  const std::vector<KeptRegion>& regions() const { return regions_; }
   const LoadedModel& source() const { return loaded_; }
   const ModelSummary& before() const { return before_; }
   const Journal& journal() const { return journal_; }
@@ -33,6 +39,8 @@ class Workpiece {
   ModelSummary before_;
   Inferrer inferrer_;
   Journal journal_;
+  std::optional<PrecisionChange> precision_change_;
+  std::vector<KeptRegion> regions_;
 };
 
 }  // namespace onnxsmith

@@ -10,7 +10,7 @@
 // The messages between onnxsmith and its runtime worker. Both come from one build, so the format may change freely.
 //
 //   on start   reply: the runtime's version
-//   load       path (may be empty), bytes that follow the file's
+//   load       path (may be empty), bytes that follow the file's, whether to optimise
 //   run        count, (name, datum)...; count, output name...    reply: a datum for each output
 //
 // Every reply opens with a Status, and a failure holds only its message.

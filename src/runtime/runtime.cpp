@@ -81,7 +81,8 @@ void Runtime::load(ModelSource model) {
 
 void Runtime::send_model() {
   if (!child_) start();
-  exchange(MessageWriter().number(Request::load).text(model_.path.string()).text(model_.bytes));
+  exchange(
+      MessageWriter().number(Request::load).text(model_.path.string()).text(model_.bytes).number(model_.optimized));
 }
 
 std::vector<Datum> Runtime::run(const Feeds& feeds, const std::vector<std::string>& outputs) {

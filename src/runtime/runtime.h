@@ -36,6 +36,7 @@ struct RuntimeBudget {
 struct ModelSource {
   std::filesystem::path path;
   std::string bytes;
+  bool optimized = false;  // load it as users do, at the default optimisation level
 };
 
 using Feeds = std::vector<std::pair<std::string, Datum>>;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "tensor/float_kernels.h"
 #include "tensor/kernels.h"
 
 namespace onnxsmith {
@@ -48,8 +49,17 @@ class ConvertedBytes final : public ByteSource {
   std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
     const std::uint64_t from = byte_width(tensor_.dtype());
     const std::uint64_t to = byte_width(dtype_);
-    scratch = encode_doubles(
-        dtype_, decode_doubles(tensor_.dtype(), tensor_.view(offset / to * from, size / to * from, scratch)));
+    const std::uint64_t count = size / to;
+    std::string source_scratch;
+    const std::string_view source = tensor_.view(offset / to * from, count * from, source_scratch);
+    scratch.resize(size);
+    if (tensor_.dtype() == DType::float32 && is_half(dtype_)) {
+      narrow_floats(dtype_, source.data(), count, scratch.data());
+    } else if (is_half(tensor_.dtype()) && dtype_ == DType::float32) {
+      widen_floats(tensor_.dtype(), source.data(), count, scratch.data());
+    } else {
+      scratch = encode_doubles(dtype_, decode_doubles(tensor_.dtype(), source));
+    }
     return scratch;
   }
 
@@ -130,6 +140,7 @@ std::optional<Tensor> cast_elements(const Tensor& tensor, DType dtype) {
 }
 
 Tensor converted(const Tensor& tensor, DType dtype) {
+  if (dtype == tensor.dtype()) return tensor;
   return {dtype, tensor.shape(), std::make_shared<ConvertedBytes>(tensor, dtype)};
 }
 

@@ -91,7 +91,7 @@ class Judge {
 
   bool accept(const Difference& difference, const Value& value, size_t sample) {
     verdict_.max_error = std::max(*verdict_.max_error, difference.error);
-    if (difference.error <= trial_.tolerance) return true;
+    if (difference.error <= trial_.tolerance || !trial_.stops_at_difference) return true;
     verdict_.status = VerificationStatus::differs;
     verdict_.reason = fmt::format("the result differs from the input at {} {}\n  worst element  {}",
                                   value.is_output() ? "output" : "value", quote(value.name()), difference.where);

@@ -21,6 +21,7 @@ struct Trial {
   const Graph& candidate;
   const Dependence& dependence;  // of the original
   double tolerance;
+  bool stops_at_difference;  // or goes on, to find the largest error
   Runner run_original;
   Runner run_candidate;
 };

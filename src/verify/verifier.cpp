@@ -1,24 +1,45 @@
 #include "verify/verifier.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "analysis/summary.h"
 #include "base/fail.h"
 #include "format/encode.h"
+#include "ir/interface.h"
+#include "passes/retype.h"
+#include "tensor/recipes.h"
 
 namespace onnxsmith {
 namespace {
 
-double tolerance_for(Model& model, const VerifyOptions& options) {
-  return options.tolerance.value_or(has_half_floats(model) ? 1e-2 : 1e-3);
+// With --convert-io, and for inner values, the two sides differ in their float types.
+Datum in_type(Datum datum, DType dtype) {
+  const DType own = datum.tensor.dtype();
+  if (own != dtype && is_float(own) && is_float(dtype) && own != DType::float64)
+    datum.tensor = converted(datum.tensor, dtype);
+  for (Datum& item : datum.items) item = in_type(std::move(item), dtype);
+  return datum;
+}
+
+Datum widened(const Datum& datum) { return in_type(datum, DType::float32); }
+
+Feeds fitted_to(const Graph& graph, Feeds feeds) {
+  for (auto& [name, datum] : feeds) {
+    if (const Value* input = find_input(graph, name)) datum = in_type(std::move(datum), element_type(input->type));
+  }
+  return feeds;
 }
 
 }  // namespace
 
-Verifier::Verifier(const Original& original, const VerifyOptions& options)
+Verifier::Verifier(const Original& original, const VerifyOptions& options, bool narrows)
     : original_(original),
       dependence_(*original.repaired),
       sampler_(*original.repaired, options),
       runtime_(options.runtime_library, original.budget),
-      tolerance_(tolerance_for(*original.repaired, options)) {
+      narrows_(narrows),
+      tolerance_(options.tolerance.value_or(narrows || has_half_floats(*original.repaired) ? 1e-2 : 1e-3)) {
   if (options.runtime_library.empty()) return;
   try {
     runtime_.version();
@@ -46,21 +67,28 @@ std::optional<std::string> Verifier::try_reference(const std::filesystem::path& 
 
 std::optional<std::string> Verifier::prepare() {
   if (auto obstacle = sampler_.obstacle()) return obstacle;
-  std::optional<std::string> obstacle;
-  if (!original_.path.empty()) {
-    obstacle = try_reference(original_.path);
-    if (!obstacle || !original_.was_repaired) return obstacle;
+  const bool has_halves = has_half_floats(*original_.repaired);
+  const bool simulates = has_halves && narrows_;
+  std::optional<std::string> refusal;
+  if (!original_.path.empty() && !simulates) {
+    refusal = try_reference(original_.path);
+    if (!refusal || !(original_.was_repaired || has_halves)) return refusal;
   }
-  repaired_file_.emplace(*original_.repaired, scratch_destination(), Storage::binary);
-  repaired_file_->write();
-  if (auto remaining = try_reference(repaired_file_->runnable_path())) return remaining;
-  if (obstacle)
+  repaired_file_.emplace(*original_.repaired, Arithmetic::native);
+  std::optional<std::string> obstacle = simulates ? "" : try_reference(repaired_file_->path());
+  if (!obstacle && refusal)
     reference_->notes.emplace_back(
         "ONNX Runtime refuses the input as it is, so the reference is the input after repair alone");
-  return std::nullopt;
+  if (!obstacle || !has_halves) return obstacle;
+
+  widened_file_.emplace(repaired_file_->path(), simulates ? Arithmetic::simulated : Arithmetic::widened);
+  obstacle = try_reference(widened_file_->path());
+  if (!obstacle && !simulates)
+    reference_->notes.emplace_back("ONNX Runtime lacks 16-bit kernels for the input, so it was computed in float32");
+  return obstacle;
 }
 
-Results Verifier::run(const std::filesystem::path& path, const std::vector<std::string>& probes) {
+Results Verifier::run(const Graph& graph, const std::filesystem::path& path, const std::vector<std::string>& probes) {
   std::vector<std::string> names = output_names(original_.repaired->graph());
   const bool is_known = path == reference_path_ && probes.empty();
   if (!is_known) runtime_.load({path, encode_added_outputs(probes)});
@@ -69,10 +97,40 @@ Results Verifier::run(const std::filesystem::path& path, const std::vector<std::
   Results results(reference_->samples.size());
   for (size_t i = 0; i < results.size(); ++i) {
     const std::vector<Datum> outputs =
-        is_known ? reference_->outputs[i] : runtime_.run(reference_->samples[i].feeds, names);
-    for (size_t slot = 0; slot < names.size(); ++slot) results[i][names[slot]] = outputs[slot];
+        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(graph, reference_->samples[i].feeds), names);
+    for (size_t slot = 0; slot < names.size(); ++slot) results[i][names[slot]] = widened(outputs[slot]);
   }
   return results;
+}
+
+void Verifier::compare_with(const Graph& candidate, const std::filesystem::path& path, Verification& verdict,
+                            bool stops_at_difference) {
+  const Graph& original = original_.repaired->graph();
+  verdict.notes = reference_->notes;
+  for (const Sample& sample : reference_->samples) verdict.samples.push_back(sample.description);
+  judge({original, candidate, dependence_, tolerance_, stops_at_difference,
+         [&](const std::vector<std::string>& probes) { return run(original, reference_path_, probes); },
+         [&](const std::vector<std::string>& probes) { return run(candidate, path, probes); }},
+        verdict);
+}
+
+// That is how users load a model, and the optimiser has failed on valid float16 graphs.
+void Verifier::try_default_optimizations(const Graph& candidate, const std::filesystem::path& path,
+                                         Verification& verdict) {
+  const auto failure_of = [&](const Graph& graph, const std::filesystem::path& file) -> std::optional<std::string> {
+    try {
+      runtime_.load({file, "", true});
+      runtime_.run(fitted_to(graph, reference_->samples.front().feeds), output_names(graph));
+      return std::nullopt;
+    } catch (const RuntimeFailure& failure) {
+      return failure.blames_model() ? std::optional(failure.what()) : std::nullopt;
+    }
+  };
+  const std::optional<std::string> failure = failure_of(candidate, path);
+  const std::filesystem::path& input = repaired_file_ ? repaired_file_->path() : original_.path;
+  if (!failure || failure_of(original_.repaired->graph(), input)) return;
+  verdict.status = VerificationStatus::differs;
+  verdict.reason = "the input runs at ONNX Runtime's default optimisation level, but the result does not: " + *failure;
 }
 
 Verification Verifier::check(Model& candidate, const std::filesystem::path& path) {
@@ -84,15 +142,15 @@ Verification Verifier::check(Model& candidate, const std::filesystem::path& path
       verdict.reason = *obstacle_;
       return verdict;
     }
-    verdict.notes = reference_->notes;
-    for (const Sample& sample : reference_->samples) verdict.samples.push_back(sample.description);
-    const Trial trial{original_.repaired->graph(),
-                      candidate.graph(),
-                      dependence_,
-                      tolerance_,
-                      [&](const std::vector<std::string>& probes) { return run(reference_path_, probes); },
-                      [&](const std::vector<std::string>& probes) { return run(path, probes); }};
-    judge(trial, verdict);
+    const bool has_halves = has_half_floats(candidate);
+    const Arithmetic arithmetic = has_halves && narrows_        ? Arithmetic::simulated
+                                  : has_halves && widened_file_ ? Arithmetic::widened
+                                                                : Arithmetic::native;
+    const Runnable runnable(path, arithmetic);
+    compare_with(candidate.graph(), runnable.path(), verdict, true);
+    if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;
+    verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
+    if (!has_dtype(candidate, DType::bfloat16)) try_default_optimizations(candidate.graph(), path, verdict);
   } catch (const RuntimeFailure& failure) {
     // The input ran on these very samples, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
@@ -101,6 +159,35 @@ Verification Verifier::check(Model& candidate, const std::filesystem::path& path
         "{}: {}", result_fails ? "the input runs, but the result does not" : "the run was given up", failure.what());
   }
   return verdict;
+}
+
+double Verifier::simulated_error(Model& candidate) {
+  try {
+    Verification verdict;
+    const Runnable runnable(candidate, Arithmetic::simulated);
+    compare_with(candidate.graph(), runnable.path(), verdict, false);
+    return verdict.max_error.value_or(INFINITY);
+  } catch (const RuntimeFailure&) {
+    return INFINITY;
+  }
+}
+
+std::vector<double> Verifier::largest_values(Model& model, const std::vector<std::string>& outputs) {
+  std::vector<double> largest(outputs.size());
+  try {
+    const Runnable runnable(model, has_half_floats(model) ? Arithmetic::widened : Arithmetic::native);
+    runtime_.load({runnable.path()});
+    for (const Sample& sample : reference_->samples) {
+      const std::vector<Datum> data = runtime_.run(sample.feeds, outputs);
+      for (size_t i = 0; i < data.size(); ++i) {
+        for (const double number : data[i].tensor.doubles())
+          largest[i] = std::isfinite(number) ? std::max(largest[i], number) : largest[i];
+      }
+    }
+  } catch (const RuntimeFailure&) {
+    largest.clear();
+  }
+  return largest;
 }
 
 }  // namespace onnxsmith

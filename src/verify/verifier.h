@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "format/staged_model.h"
 #include "onnxsmith/options.h"
 #include "onnxsmith/report.h"
 #include "verify/judge.h"
 #include "verify/reference.h"
+#include "verify/runnable.h"
 
 namespace onnxsmith {
 
@@ -23,23 +23,37 @@ class Verifier {
     RuntimeBudget budget;
   };
 
+  // With `narrows`, 16-bit floats are simulated, on both sides.
   // Throws usage and input errors for options that do not fit the model.
-  Verifier(const Original& original, const VerifyOptions& options);
+  Verifier(const Original& original, const VerifyOptions& options, bool narrows);
 
   // `path` is the file that was written from `candidate`. The original runs on the first call only.
   Verification check(Model& candidate, const std::filesystem::path& path);
 
+  // These two are for calibration, once check() has verified something. They change the model.
+  // Infinite if it does not run.
+  double simulated_error(Model& candidate);
+  // The largest finite number that each of these outputs holds on any sample. Empty if the model does not run.
+  std::vector<double> largest_values(Model& model, const std::vector<std::string>& outputs);
+
+  double tolerance() const { return tolerance_; }
+
  private:
   std::optional<std::string> prepare();
   std::optional<std::string> try_reference(const std::filesystem::path& path);
-  Results run(const std::filesystem::path& path, const std::vector<std::string>& probes);
+  Results run(const Graph& graph, const std::filesystem::path& path, const std::vector<std::string>& probes);
+  void compare_with(const Graph& candidate, const std::filesystem::path& path, Verification& verdict,
+                    bool stops_at_difference);
+  void try_default_optimizations(const Graph& candidate, const std::filesystem::path& path, Verification& verdict);
 
   Original original_;
   Dependence dependence_;
   Sampler sampler_;
   Runtime runtime_;
+  bool narrows_;
   double tolerance_;
-  std::optional<StagedModel> repaired_file_;
+  std::optional<Runnable> repaired_file_;
+  std::optional<Runnable> widened_file_;
   std::filesystem::path reference_path_;
   std::optional<Reference> reference_;
   std::optional<std::string> obstacle_;  // why there is no reference

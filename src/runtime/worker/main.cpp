@@ -14,7 +14,8 @@ namespace {
 void serve(Ort& ort, MessageReader request, MessageWriter& reply) {
   if (static_cast<Request>(request.number()) == Request::load) {
     const std::string path(request.text());
-    return ort.load(path, request.text());
+    const std::string_view appended = request.text();
+    return ort.load(path, appended, request.number() != 0);
   }
   std::vector<std::string> input_names;
   std::vector<Datum> inputs;

@@ -51,13 +51,13 @@ void Ort::check(OrtStatus* status) const {
 
 Ort::ValuePointer Ort::own(OrtValue* value) const { return {value, api_->ReleaseValue}; }
 
-void Ort::load(const std::string& path, std::string_view appended) {
+void Ort::load(const std::string& path, std::string_view appended, bool optimized) {
   session_.reset();
   OrtSessionOptions* options = nullptr;
   check(api_->CreateSessionOptions(&options));
   const std::shared_ptr<OrtSessionOptions> owner(options, api_->ReleaseSessionOptions);
   // The optimiser has wrong results of its own. The other settings keep weights mapped and memory small.
-  check(api_->SetSessionGraphOptimizationLevel(options, ORT_DISABLE_ALL));
+  check(api_->SetSessionGraphOptimizationLevel(options, optimized ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
   check(api_->DisableCpuMemArena(options));
   check(api_->DisableMemPattern(options));
   check(api_->SetIntraOpNumThreads(options, static_cast<int>(std::min(available_cores(), kMostThreads))));

@@ -22,7 +22,7 @@ class Ort {
   explicit Ort(const std::string& library);
 
   const std::string& version() const { return version_; }
-  void load(const std::string& path, std::string_view appended);
+  void load(const std::string& path, std::string_view appended, bool optimized);
   std::vector<Datum> run(const std::vector<std::string>& input_names, const std::vector<Datum>& inputs,
                          const std::vector<std::string>& output_names);
 

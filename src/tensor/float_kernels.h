@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+#include "tensor/dtype.h"
+
+// Vector kernels between float32 and the 16-bit floats, chosen for the CPU at run time. No pointer needs alignment.
+namespace onnxsmith {
+
+// Rounds to nearest even, and overflows to infinity, as Cast does.
+void narrow_floats(DType half, const char* source, size_t count, char* target);
+void widen_floats(DType half, const char* source, size_t count, char* target);
+
+// Of float32 elements. Infinities and NaNs do not count.
+float largest_magnitude(const char* source, size_t count);
+
+}  // namespace onnxsmith

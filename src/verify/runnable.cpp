@@ -1,0 +1,28 @@
+#include "verify/runnable.h"
+
+#include "passes/precision.h"
+#include "passes/repair_structure.h"
+
+namespace onnxsmith {
+
+Runnable::Runnable(std::filesystem::path path, Arithmetic arithmetic) : path_(std::move(path)) {
+  if (arithmetic == Arithmetic::native) return;
+  loaded_ = read_model(path_);
+  Journal unreported(*loaded_.model, {});
+  repair_structure(*loaded_.model, loaded_.notes, unreported);
+  stage(*loaded_.model, arithmetic);
+}
+
+Runnable::Runnable(Model& model, Arithmetic arithmetic) { stage(model, arithmetic); }
+
+void Runnable::stage(Model& model, Arithmetic arithmetic) {
+  if (arithmetic != Arithmetic::native) {
+    Inferrer inferrer(model);
+    inferrer.infer_model();
+    widen_for_running(model, inferrer, arithmetic == Arithmetic::simulated);
+  }
+  staged_.emplace(model, scratch_destination(), Storage::binary);
+  staged_->write();
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "format/read.h"
+#include "format/staged_model.h"
+
+namespace onnxsmith {
+
+// How a model's 16-bit floats are run. ONNX Runtime's CPU path carries most float16 values in float32, which hides
+// overflow, and has next to no bfloat16 kernels.
+enum class Arithmetic {
+  native,
+  widened,    // in float32
+  simulated,  // in float32, rounded to the value's own type after every operator
+};
+
+// A file that runs the model at `path` with that arithmetic. It lasts as long as this object.
+class Runnable {
+ public:
+  Runnable(std::filesystem::path path, Arithmetic arithmetic);
+  // Writes the model, and changes it on the way.
+  Runnable(Model& model, Arithmetic arithmetic);
+
+  const std::filesystem::path& path() const { return staged_ ? staged_->runnable_path() : path_; }
+
+ private:
+  void stage(Model& model, Arithmetic arithmetic);
+
+  std::filesystem::path path_;
+  LoadedModel loaded_;
+  std::optional<StagedModel> staged_;
+};
+
+}  // namespace onnxsmith
