@@ -34,7 +34,7 @@ std::optional<double> float_result(Op op, double a, double b) {
 }
 
 std::optional<Tensor> compute_floats(const Node& node, const Ints& shape, std::span<const Tensor* const> inputs) {
-  if (!is_float(node.output().dtype()) || !float_result(node.op, 1, 1)) return std::nullopt;
+  if (!float_result(node.op, 1, 1) || !is_float(node.output().dtype())) return std::nullopt;
   const Tensor& a = *inputs.front();
   const Tensor& b = *inputs.back();
   const std::optional<Strides> a_view = Strides::row_major(a.shape()).broadcast_to(shape);

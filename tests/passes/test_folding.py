@@ -60,3 +60,10 @@ def test_large_weights_are_moved_as_recipes(optimize, dtype):
         parse(text, w=weight, v=np.ones((300, 3, 45), dtype)), "--no-verify", "--runtime-library", "/no/such.so"
     )
     assert result.assert_equal(draws=1).ops == {}
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision", "fp16"]])
+def test_a_node_without_its_first_output_is_folded(optimize, flags):
+    text = 'g (float[1,1,2] x) => (float[1,1,2] y) { "", h = RNN <hidden_size = 2> (s, w, r) y = Mul(x, h) }'
+    model = parse(text, s=noise(3, 1, 2), w=noise(1, 2, 2, seed=1), r=noise(1, 2, 2, seed=2))
+    assert "RNN" not in optimize(model, *flags).assert_equal(tolerance=0.01).ops

@@ -55,6 +55,15 @@ def assert_gives(model, feeds, expected):
     assert_close(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds), expected)
 
 
+def passes_full_check(model):
+    """ONNX rejects some of its own tests, such as MeanVarianceNormalization with default axes."""
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except onnx.shape_inference.InferenceError:
+        return False
+    return True
+
+
 @pytest.mark.parametrize("form", ["as it is", "constant", "raised"])
 def test_operator(folder, form, optimize):
     model = onnx.load(folder / "model.onnx")
@@ -81,6 +90,10 @@ def test_operator(folder, form, optimize):
     if form == "raised" and result.status == 2:
         pytest.skip(result.stderr)
     # The tests declare the true output shapes, so a correction would be a fault of inference.
-    assert "correct-output-types" not in result.assert_valid().changes
-    assert result.report["warnings"] == []
+    assert result.status == 0, result.stderr
+    assert "correct-output-types" not in result.changes
+    if passes_full_check(model):
+        result.assert_valid()
+    # The runtime that folds constants may be older than the one that these tests run.
+    assert [warning for warning in result.report["warnings"] if "too old for this opset" not in warning] == []
     assert_gives(result.model, feeds, expected)
