@@ -33,4 +33,7 @@ def run(tool: Path, work: Path, runs: int) -> None:
         costs = measure_in_turn(commands, runs, lambda: output.unlink(missing_ok=True))
         ours, ours_large, *peer = (cost.wall_seconds for cost in costs)
         theirs, lead = (f"{peer[1] - peer[0]:.2f} s", f"{(peer[1] - peer[0]) / ours:.0f}") if peer else ("not run", "")
-        print(f"| `{kind}` | {theirs} | {ours:.3f} s | {lead} | {ours_large:.2f} s | {ours_large / ours:.1f} |", flush=True)
+        print(
+            f"| `{kind}` | {theirs} | {ours:.3f} s | {lead} | {ours_large:.2f} s | {ours_large / ours:.1f} |",
+            flush=True,
+        )

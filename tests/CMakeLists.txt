@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(onnxsmith_tests ${unit_tests})
+target_include_directories(onnxsmith_tests PRIVATE .)
 target_link_libraries(onnxsmith_tests PRIVATE onnxsmith onnxsmith_support hwy::hwy GTest::gtest_main)
 
 # Helpers of the Python tests.

@@ -11,6 +11,7 @@
 #include "ir/sort.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
+#include "passes/expand_fused.h"
 #include "passes/inline_functions.h"
 #include "passes/retype.h"
 #include "rewrite/prune.h"
@@ -34,6 +35,11 @@ Model& with_all_types_known(Model& model, Inferrer& inferrer, Journal& journal) 
   inline_all_functions(model, inferrer, journal);
   inferrer.infer_model(deduce_unknown_types);
   inferrer.infer_model();
+  return model;
+}
+
+Model& in_standard_operators(Model& model, const OptimizeOptions& options) {
+  if (half_type_of(options) && !options.weights_only) expand_fused_convolutions(model);
   return model;
 }
 
@@ -64,7 +70,7 @@ std::optional<DType> half_type_of(const OptimizeOptions& options) {
 }
 
 PrecisionChange::PrecisionChange(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal)
-    : model_(with_all_types_known(model, inferrer, journal)),
+    : model_(with_all_types_known(in_standard_operators(model, options), inferrer, journal)),
       options_(options),
       inferrer_(inferrer),
       journal_(journal),

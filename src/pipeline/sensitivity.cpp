@@ -44,6 +44,8 @@ std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, doubl
   const double error = error_with(std::vector<bool>(count, false));
   if (error <= tolerance || count == 0) return std::vector<bool>(count, false);
 
+  // A model this sensitive varies much from sample to sample, so the choice leaves a margin.
+  const double aim = tolerance / 2;
   const auto cost_of = [&](size_t begin, size_t end) {
     return std::accumulate(costs.begin() + begin, costs.begin() + end, 0.0);
   };
@@ -54,8 +56,7 @@ std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, doubl
   };
   std::vector<Run> runs{{0, count, cost_of(0, count), error * error}};
   for (int split = 0; split < kMostSplits; ++split) {
-    const auto chosen =
-        runs.begin() + static_cast<std::ptrdiff_t>(std::max<size_t>(runs_needed(runs, tolerance * tolerance / 2), 1));
+    const auto chosen = runs.begin() + static_cast<std::ptrdiff_t>(std::max<size_t>(runs_needed(runs, aim * aim), 1));
     if (std::accumulate(runs.begin(), chosen, 0.0, [](double sum, const Run& run) { return sum + run.cost; }) <=
         kCheapShare * cost_of(0, count))
       break;
@@ -70,10 +71,10 @@ std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, doubl
   }
 
   // The estimate is only a guide, so each choice is confirmed.
-  size_t taken = std::max<size_t>(runs_needed(runs, tolerance * tolerance / 2), 1);
+  size_t taken = std::max<size_t>(runs_needed(runs, aim * aim), 1);
   for (int confirmation = 0; confirmation < kMostConfirmations && taken < runs.size(); ++confirmation) {
     std::vector<bool> kept = flags_for(count, runs, taken, true);
-    if (error_with(kept) <= tolerance) return kept;
+    if (error_with(kept) <= (aim + tolerance) / 2) return kept;
     taken += 1 + confirmation / 4;
   }
   return std::vector<bool>(count, true);

@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <cmath>
 #include <random>
 
+#include "support/vector_targets.h"
 #include "tensor/identity.h"
 #include "tensor/kernels.h"
 #include "tensor/recipes.h"
@@ -23,16 +23,6 @@ std::string transposed_plainly(const std::string& bytes, size_t rows, size_t col
   for (size_t i = 0; i < rows * columns; ++i)
     bytes.copy(&result[(i % columns * rows + i / columns) * width], width, i * width);
   return result;
-}
-
-template <class Body>
-void on_every_vector_target(Body body) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    body();
-  }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Kernels, EqualBytesSeesEveryPosition) {
