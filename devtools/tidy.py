@@ -35,11 +35,11 @@ def content_key(source: Path, command: str, prefix: Path) -> str:
 
 
 def compiler_arguments(prefix: Path) -> list[str]:
-    """Points clang at the environment's libstdc++ and sysroot, which g++ finds by itself."""
+    """Points clang at the environment's libstdc++, sysroot and headers, which g++ finds by itself."""
     gcc = next(prefix.glob("lib/gcc/*/*/crtbegin.o")).parent
     triple = gcc.parent.name
     flags = [f"--target={triple}", f"--gcc-install-dir={gcc}", f"--sysroot={prefix / triple / 'sysroot'}"]
-    return [f"--extra-arg={flag}" for flag in flags]
+    return [f"--extra-arg={flag}" for flag in [*flags, f"-isystem{prefix / 'include'}"]]
 
 
 def check(build: Path, prefix: Path, variables: dict[str, str]) -> bool:

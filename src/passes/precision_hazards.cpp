@@ -28,6 +28,11 @@ bool bounds_result(const Node& node) {
                             Op::Cos, Op::Log, Op::Sign});
 }
 
+bool is_square(const Node& node) {
+  return (node.op == Op::Pow && scalar_in(&node.input(1)).value_or(2) > 1) ||
+         (node.op == Op::Mul && &node.input(0) == &node.input(1));
+}
+
 class HazardFinder {
  public:
   HazardFinder(Graph& graph, DType half, KeptNodes& kept)
@@ -42,6 +47,7 @@ class HazardFinder {
       check_coordinates(*node);
       check_powers(*node);
       check_sum(*node);
+      check_spectrum(*node);
       const bool widens =
           node->op == Op::Cast && is_half(node->input(0).dtype()) && node->output().dtype() == DType::float32;
       if (widens && node->input(0).producer() != nullptr)
@@ -221,13 +227,11 @@ class HazardFinder {
 
   void check_powers(const Node& node) {
     constexpr int kLongestFormula = 6;
-    const bool is_square = (node.op == Op::Pow && scalar_in(&node.input(1)).value_or(2) > 1) ||
-                           (node.op == Op::Mul && &node.input(0) == &node.input(1));
-    if (!(is_square || node.op == Op::Exp || node.op == Op::ReduceSumSquare) ||
+    if (!(is_square(node) || node.op == Op::Exp || node.op == Op::ReduceSumSquare) ||
         !keep_until_reduced(node.output(), kLongestFormula))
       return;
     kept_.keep(node, kept_for::kPowers);
-    const Node* centring = is_square ? node.input(0).producer_if(Op::Sub) : nullptr;
+    const Node* centring = is_square(node) ? node.input(0).producer_if(Op::Sub) : nullptr;
     const Node* mean = centring != nullptr ? centring->input(1).producer_if(Op::ReduceMean) : nullptr;
     if (mean == nullptr) return;
     kept_.keep(*centring, kept_for::kPowers);
@@ -245,6 +249,35 @@ class HazardFinder {
     kept_.keep(node, kept_for::kLongSum);
     // A total may overflow until something divides it.
     if (node.op != Op::ReduceMean) keep_after(node.output(), kept_for::kLongSum, only_moves);
+  }
+
+  // The logarithm of the magnitude of a filtered input. Quiet bins come from cancellation, and the logarithm magnifies
+  // their error: rarely, but by much, so that a few samples miss it.
+  void check_spectrum(const Node& log) {
+    constexpr size_t kMostNodes = 512;
+    if (log.op != Op::Log) return;
+    std::vector<const Node*> front_end{&log};
+    std::set<std::uint32_t> seen;
+    bool has_filter = false;
+    bool has_magnitude = false;
+    for (size_t i = 0; i < front_end.size(); ++i) {
+      for (const Value* input : front_end[i]->inputs()) {
+        const Node* node = origin_of(input) != Origin::constants ? input->producer() : nullptr;
+        if (node == nullptr || !seen.insert(node->id()).second) continue;
+        const bool is_filter = is_among(node->op, {Op::Conv, Op::MatMul, Op::DFT, Op::STFT});
+        const bool is_floor = !has_filter && is_among(node->op, {Op::Clip, Op::Max});
+        const bool is_arithmetic =
+            is_among(node->op, {Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Neg, Op::Abs, Op::Pow, Op::Sqrt, Op::Cast});
+        if (i > kMostNodes || !(is_filter || is_floor || is_arithmetic || is_reduction(node->op) || only_moves(*node)))
+          return;
+        has_filter = has_filter || is_filter;
+        has_magnitude =
+            has_magnitude || is_square(*node) || is_among(node->op, {Op::Abs, Op::ReduceL2, Op::ReduceSumSquare});
+        front_end.push_back(node);
+      }
+    }
+    if (!has_filter || !has_magnitude) return;
+    for (const Node* node : front_end) kept_.keep(*node, kept_for::kSpectrum);
   }
 
   DType half_;

@@ -21,6 +21,7 @@ inline constexpr std::string_view kLargeConstant = "mask or large constant";
 inline constexpr std::string_view kTinyConstant = "epsilon or tiny constant";
 inline constexpr std::string_view kPowers = "spelled-out norm, power or exponential";
 inline constexpr std::string_view kLongSum = "long sum";
+inline constexpr std::string_view kSpectrum = "logarithm of a spectrum";
 inline constexpr std::string_view kWidened = "widened on purpose in the input";
 inline constexpr std::string_view kNoGain = "only moves float32 data";
 inline constexpr std::string_view kOverflow = "overflows on the samples";

@@ -101,6 +101,14 @@ def test_a_spelled_out_norm_loads_in_a_newer_runtime(optimize, body):
     assert result.ops["Cast"] == 4
 
 
+@pytest.mark.parametrize(("first", "is_spectrum"), [("Neg", True), ("Relu", False)])
+def test_filters_before_a_logarithm_stay_unless_they_are_layers(optimize, first, is_spectrum):
+    text = f"""g (float[N,32] x) => (float[N,32] y) <float floor = {{0.01}}> {{
+      [filter] p = MatMul(x, a) q = {first}(p) s = Mul(q, q) e = Add(s, floor) l = Log(e) [layer] y = MatMul(l, b) }}"""
+    reasons = kept(optimize(mlp(text), *FP16, "--no-verify").assert_valid())
+    assert (reasons.get("filter"), "layer" in reasons) == ("logarithm of a spectrum" if is_spectrum else None, False)
+
+
 def test_a_function_with_many_calls_is_converted(optimize):
     calls = " ".join(f"v{i + 1} = local.F(v{i}, a)" for i in range(5))
     function = '<domain: "local", opset_import: ["" : 17]> F (v, w) => (r) { p = MatMul(v, w) k = Constant<value_float = 0.5>() s = Add(p, k) r = Tanh(s) }'
