@@ -20,19 +20,19 @@ def run(tool: Path, work: Path, runs: int) -> None:
         target.mkdir()
 
     print("| weights | `cp` CPU | onnxsmith CPU | ratio | peak resident | output size |\n" + "| --- " * 6 + "|")
-    for megabytes in 1000, 3000:
+    for megabytes, flags in (1000, []), (3000, []), (1000, ["--precision", "fp16"]):
         source.mkdir()
         generate("weights", megabytes, source / "model.onnx")
         copy, ours = measure_in_turn(
             [
                 ["cp", "--reflink=never", *source.iterdir(), target],
-                [tool, "optimize", source / "model.onnx", "-o", target / "model.onnx", "--no-verify"],
+                [tool, "optimize", source / "model.onnx", "-o", target / "model.onnx", "--no-verify", *flags],
             ],
             runs,
             reset,
         )
         print(
-            f"| {megabytes:,} MB | {copy.cpu_seconds:.2f} s | {ours.cpu_seconds:.2f} s "
+            f"| {megabytes:,} MB{' to fp16' if flags else ''} | {copy.cpu_seconds:.2f} s | {ours.cpu_seconds:.2f} s "
             f"| {ours.cpu_seconds / copy.cpu_seconds:.2f} | {ours.peak_megabytes:.0f} MB "
             f"| {size_of(target) / size_of(source):.1%} |",
             flush=True,

@@ -30,8 +30,8 @@ bool Facts::bind(const Dim& target, const Dim& value) {
 
 Dim Facts::require_equal(const Dim& first, const Dim& second) {
   if (first == second || !first.is_known() || !second.is_known()) return first.is_known() ? first : second;
-  const Dim a = resolved(first);
-  const Dim b = resolved(second);
+  Dim a = resolved(first);
+  Dim b = resolved(second);
   if (a.constant() && b.constant() && a != b) {
     contradict(fmt::format("sizes that must agree are {} and {}", to_string(a), to_string(b)));
     return {};

@@ -216,8 +216,8 @@ std::vector<KeptRegion> PrecisionChange::apply(const MeasuredReasons& measured) 
   const std::int64_t before = model_.growth();
   options_.weights_only ? narrow_weights() : retype(model_, how);
   if (names.empty() && model_.growth() != before) names.emplace_back("weights");
-  for (std::string& name : names)
-    journal_.record(kConvertPrecision, std::move(name), &name == names.data() ? before - model_.growth() : 0);
+  for (size_t i = 0; i < names.size(); ++i)
+    journal_.record(kConvertPrecision, names[i], i == 0 ? before - model_.growth() : 0);
   if (half_ == DType::bfloat16 && !names.empty()) model_.ir_version = std::max<std::int64_t>(model_.ir_version, 4);
   inferrer_.infer_model();
   return kept;

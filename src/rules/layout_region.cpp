@@ -43,6 +43,7 @@ Ints inverse_of(const Ints& perm) {
 }
 
 const Value& emit_transposed(Rewriter& rw, const Value& x, const Ints& perm) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): values live in the model, never in a temporary
   if (std::ranges::is_sorted(perm)) return x;
   const Node* inner = x.producer_if(Op::Transpose);
   const std::optional<Ints> first = inner != nullptr ? permutation_of(*inner) : std::nullopt;
