@@ -36,7 +36,7 @@ def causal_mask(input_embeds: Any, **_: Any) -> Any:
 def export(model: Any, feeds: Feeds, path: Path, dynamic: dict[str, str]) -> None:
     """`dynamic` names the second axis of the inputs whose length varies."""
 
-    class Logits(torch.nn.Module):
+    class Logits(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.model = model
