@@ -9,7 +9,9 @@ import rattler
 
 
 async def install(prefix: str, specs: list[str]) -> None:
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    # Only the lenient parser takes conda's name=version=build.
+    parsed = [rattler.MatchSpec(spec, strict=False) for spec in specs]
+    records = await rattler.solve(["conda-forge"], parsed, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
 
 
