@@ -231,11 +231,29 @@ class HazardFinder {
         !keep_until_reduced(node.output(), kLongestFormula))
       return;
     kept_.keep(node, kept_for::kPowers);
-    const Node* centring = is_square(node) ? node.input(0).producer_if(Op::Sub) : nullptr;
-    const Node* mean = centring != nullptr ? centring->input(1).producer_if(Op::ReduceMean) : nullptr;
-    if (mean == nullptr) return;
-    kept_.keep(*centring, kept_for::kPowers);
-    kept_.keep(*mean, kept_for::kPowers);
+    if (!is_square(node)) return;
+    // A variance is the mean of squared deviations, or the mean square less the squared mean, which nearly cancel.
+    const Node* centring = node.input(0).producer_if(Op::Sub);
+    keep_mean(centring != nullptr ? centring->input(1) : node.input(0));
+  }
+
+  // If the value is a mean, perhaps spelled as a scaled sum, keeps it and what subtracts it.
+  void keep_mean(const Value& value) {
+    constexpr size_t kMostNodes = 4;
+    std::vector<const Node*> chain{value.producer()};
+    while (chain.back() != nullptr && !is_among(chain.back()->op, {Op::ReduceMean, Op::ReduceSum})) {
+      const Node& node = *chain.back();
+      const bool has_factor_first = node.op == Op::Mul && node.input(0).constant() != nullptr;
+      const bool scales =
+          has_factor_first || (is_among(node.op, {Op::Mul, Op::Div}) && node.input(1).constant() != nullptr);
+      if (chain.size() == kMostNodes || !(scales || is_reshaping(node.op))) return;
+      chain.push_back(node.input(has_factor_first ? 1 : 0).producer());
+    }
+    if (chain.back() == nullptr) return;
+    for (const Node* node : chain) {
+      kept_.keep(*node, kept_for::kPowers);
+      keep_after(node->output(), kept_for::kPowers, [](const Node& each) { return is_reshaping(each.op); });
+    }
   }
 
   void check_sum(const Node& node) {

@@ -109,6 +109,16 @@ def test_filters_before_a_logarithm_stay_unless_they_are_layers(optimize, first,
     assert (reasons.get("filter"), "layer" in reasons) == ("logarithm of a spectrum" if is_spectrum else None, False)
 
 
+def test_the_mean_of_a_one_pass_variance_stays(optimize):
+    text = """g (float[N,32] x) => (float[N,32] y) <int64[1] last = {-1}, float share = {0.03125}, float eps = {0.001}> {
+      p = MatMul(x, a) [sum] s = ReduceSum(p, last) [mean] m = Mul(s, share) mm = Mul(m, m)
+      pp = Mul(p, p) ss = ReduceSum(pp, last) ms = Mul(ss, share) v = Sub(ms, mm) e = Add(v, eps) r = Sqrt(e)
+      [centre] d = Sub(p, m) n = Div(d, r) y = MatMul(n, b) }"""
+    result = assert_accurate(optimize(mlp(text), *FP16, "--no-verify"))
+    assert {"sum", "mean", "centre"} <= kept(result).keys()
+    assert result.report["precision"]["multiply_add_share"] == 1
+
+
 def test_a_function_with_many_calls_is_converted(optimize):
     calls = " ".join(f"v{i + 1} = local.F(v{i}, a)" for i in range(5))
     function = '<domain: "local", opset_import: ["" : 17]> F (v, w) => (r) { p = MatMul(v, w) k = Constant<value_float = 0.5>() s = Add(p, k) r = Tanh(s) }'
