@@ -113,7 +113,13 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     text = """g (float[2] x) => (float[2] y) <int64 n = {1000000000000}> {
       y = Loop(n, "", x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t) { d = Identity(c) t = Sin(s) }> }"""
     onnx.save(parse(text), tmp_path / "in.onnx")
-    process = subprocess.Popen([tool.TOOL, "optimize", tmp_path / "in.onnx"], stderr=subprocess.PIPE, text=True)
+    # A shell starts background jobs with SIGINT ignored, and the tool would inherit that.
+    process = subprocess.Popen(
+        [tool.TOOL, "optimize", tmp_path / "in.onnx"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     while len(names_in(tmp_path)) == 1 and process.poll() is None:
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)
