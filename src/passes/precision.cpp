@@ -80,9 +80,8 @@ PrecisionChange::PrecisionChange(Model& model, const OptimizeOptions& options, I
   const std::function<void(Graph&)> collect = [&](Graph& graph) {
     for (const Node& node : graph.nodes()) {
       for (Graph* subgraph : node.subgraphs()) collect(*subgraph);
-      const bool only_looks = node.op == Op::Shape || node.op == Op::Size || node.op == Op::Cast;
       if (std::ranges::any_of(node.outputs(), is_float32) ||
-          (!only_looks && std::ranges::any_of(node.inputs(), is_float32)))
+          (!reads_any_type(node) && std::ranges::any_of(node.inputs(), is_float32)))
         nodes_.push_back(&node);
     }
   };

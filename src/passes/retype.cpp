@@ -28,8 +28,6 @@ std::string_view type_attribute(const Node& node) {
   return node.op == Op::Constant || node.op == Op::ConstantOfShape ? "value" : "";
 }
 
-bool reads_any_type(const Node& node) { return node.op == Op::Shape || node.op == Op::Size || node.op == Op::Cast; }
-
 // Coordinates have a type of their own in these operators, and need all their digits.
 bool holds_coordinates(const Node& node, size_t slot) {
   return (node.op == Op::Resize || node.op == Op::GridSample) && slot == 1;
@@ -279,6 +277,8 @@ DType element_type(const Type& type) {
   if (type.kind == Type::Kind::map) return DType::undefined;
   return type.element ? element_type(*type.element) : type.is_tensor() ? type.dtype : DType::undefined;
 }
+
+bool reads_any_type(const Node& node) { return node.op == Op::Shape || node.op == Op::Size || node.op == Op::Cast; }
 
 bool can_retype(const Node& node, const Retyping& how) {
   const bool is_opaque = node.op == Op::Other || node.op == Op::BitCast || node.op == Op::Optional ||

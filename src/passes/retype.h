@@ -33,4 +33,7 @@ void deduce_unknown_types(Node& reader);
 // The float type of a tensor, or of the tensors in a sequence or an optional.
 DType element_type(const Type& type);
 
+// Whether the node works alike on an input of any type, and so never needs a Cast before it.
+bool reads_any_type(const Node& node);
+
 }  // namespace onnxsmith
