@@ -47,8 +47,12 @@ set_target_properties(onnxsmith_worker PROPERTIES
 target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxsmith_worker PRIVATE onnxsmith_support)
 
-folder_sources(library_sources ir format ops infer runtime rewrite rules passes analysis verify pipeline)
+folder_sources(library_sources ir format ops infer runtime rewrite rules passes targets analysis verify pipeline)
 list(FILTER library_sources EXCLUDE REGEX "runtime/protocol.cpp$")
+include(cmake/embed.cmake)
+file(GLOB embedded_files CONFIGURE_DEPENDS src/targets/tables/*)
+embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
+set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 add_library(onnxsmith STATIC ${library_sources})
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC include)

@@ -14,6 +14,19 @@ def optimize(tmp_path):
     return call
 
 
+@pytest.fixture
+def check(tmp_path):
+    """The report of `check`, without its notes on unnamed nodes, and with its findings' codes as "codes"."""
+
+    def call(model, *flags):
+        onnx.save(tool.parse(model) if isinstance(model, str) else model, tmp_path / "checked.onnx")
+        report = tool.check_file(tmp_path / "checked.onnx", *flags)
+        report["findings"] = [finding for finding in report["findings"] if finding["code"] != "unnamed-node"]
+        return report | {"codes": [finding["code"] for finding in report["findings"]]}
+
+    return call
+
+
 def pytest_addoption(parser):
     parser.addoption("--all-operator-tests", action="store_true", help="run all of ONNX's operator tests, not a sample")
     parser.addoption("--seeds", type=int, default=200, help="how many random graphs to try")

@@ -15,6 +15,7 @@ LAYERS = [
     "rewrite",
     "rules",
     "passes",
+    "targets",
     "analysis",
     "verify",
     "pipeline",

@@ -29,6 +29,13 @@ class VerificationError : public Error {
 // Throws Error. Safe to call from several threads.
 OptimizeReport optimize(const std::filesystem::path& input, const OptimizeOptions& options = {});
 
+// Finds the defects of a model and, with a target, what that dislikes. It runs nothing and reads no large weights.
+// Throws Error.
+CheckReport check(const std::filesystem::path& input, const CheckOptions& options = {});
+
+// The names that `target` takes.
+std::vector<std::string> targets();
+
 // Every rewrite, in the order of its phase.
 std::vector<RuleDescription> rules();
 

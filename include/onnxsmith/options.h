@@ -45,7 +45,7 @@ struct OptimizeOptions {
   bool external_data = false;
 
   bool freeze_initializers = false;
-  // Raises the default domain's opset to this version.
+  // Raises or lowers the default domain's opset to this version.
   std::optional<std::int64_t> opset;
   // Make dynamic dims constant: by the dim's name, and by the input's name.
   std::map<std::string, std::int64_t> dims;
@@ -71,6 +71,15 @@ struct OptimizeOptions {
   VerifyOptions verification;
 
   ProgressCallback progress;
+
+  // One of targets().
+  std::string target;
+};
+
+struct CheckOptions {
+  std::string target;
+  std::map<std::string, std::int64_t> dims;
+  std::map<std::string, std::vector<std::int64_t>> input_shapes;
 };
 
 }  // namespace onnxsmith

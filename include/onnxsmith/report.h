@@ -25,6 +25,7 @@ struct RuleDescription {
   std::string summary;
   Fidelity fidelity = Fidelity::exact;
   bool required = false;  // cannot be switched off
+  bool opt_in = false;    // off unless it is named
 };
 
 struct ModelSummary {
@@ -73,6 +74,30 @@ struct PrecisionSummary {
   std::vector<Fp32Region> kept_fp32;
 };
 
+enum class Severity { note, warning, error };
+
+struct Finding {
+  Severity severity = Severity::error;
+  std::string code;
+  std::string node;  // or the value or domain concerned; empty for the whole model
+  std::string message;
+  std::string fix;  // the command that mends it, as "optimize --target tensorrt"; empty if none does
+};
+
+struct TargetSummary {
+  std::string name;
+  std::string source;  // what the findings rest on
+  // An estimate of the parts that run on the target, between which other nodes run elsewhere.
+  std::uint64_t pieces = 0;
+};
+
+struct CheckReport {
+  std::filesystem::path input;
+  std::vector<Finding> findings;  // the gravest first
+  std::optional<TargetSummary> target;
+  std::optional<std::uint64_t> pieces_after_optimize;
+};
+
 struct OptimizeReport {
   std::filesystem::path input;
   std::filesystem::path output;
@@ -85,6 +110,8 @@ struct OptimizeReport {
   std::vector<std::string> suggestions;
   std::optional<PrecisionSummary> precision;
   Verification verification;
+  std::optional<TargetSummary> target;
+  std::vector<Finding> findings;  // what the target still dislikes
 };
 
 }  // namespace onnxsmith

@@ -6,7 +6,7 @@ ModelSummary summarize(Model& model, std::uint64_t bytes) {
   ModelSummary summary{.bytes = bytes};
   for_each_node(model, [&](const Node& node) {
     ++summary.nodes;
-    ++summary.operators[node.domain.empty() ? node.op_type : node.domain + "." + node.op_type];
+    ++summary.operators[node.qualified_type()];
   });
   return summary;
 }

@@ -36,6 +36,23 @@ CLI::Option* add_repeatable(CLI::App& app, const char* name, std::vector<std::st
   return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
+void add_shape_flags(CLI::App& app, RawFlags& raw) {
+  add_repeatable(app, "--dim", raw.dims, "NAME=SIZE", "Fix a named dim of the inputs");
+  add_repeatable(app, "--input-shape", raw.input_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
+}
+
+void add_target_flag(CLI::App& app, std::string& target, const std::string& verb) {
+  app.add_option("--target", target, verb + " one of " + join(targets(), ", "))->type_name("TARGET");
+}
+
+void add_check_flags(CLI::App& app, CheckCommand& command, RawFlags& raw) {
+  app.add_option("model", raw.output, "A model, binary or text")->required()->type_name("PATH");
+  add_target_flag(app, command.options.target, "Also judge it for");
+  add_shape_flags(app, raw);
+  app.add_flag("--json", command.json, "Print the findings as JSON");
+  app.add_flag("-v,--verbose", command.verbose, "List every node");
+}
+
 void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) {
   OptimizeOptions& options = command.options;
   app.add_option("input", raw.inputs, "Models, binary or text, or folders of them")->required()->type_name("PATH");
@@ -53,9 +70,9 @@ void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) 
   app.option_defaults()->group("Rewrites");
   app.add_flag("--freeze-initializers", options.freeze_initializers,
                "Make initializers that are also inputs constants");
-  app.add_option("--opset", options.opset, "Raise the opset, which allows more fusions")->type_name("N");
-  add_repeatable(app, "--dim", raw.dims, "NAME=SIZE", "Fix a named dim of the inputs");
-  add_repeatable(app, "--input-shape", raw.input_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
+  app.add_option("--opset", options.opset, "Raise the opset, which allows more fusions, or lower it")->type_name("N");
+  add_target_flag(app, options.target, "Rewrite for");
+  add_shape_flags(app, raw);
   app.add_option("--fold-limit", raw.fold_limit, "Let each folded node grow the file by this much, as in 4096 or 10MB")
       ->type_name("BYTES");
   add_repeatable(app, "--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")
@@ -129,6 +146,12 @@ Command parse_arguments(int argc, char** argv) {
       app.add_subcommand("optimize", "Repair, shrink and verify models")->footer(kOptimizeExamples);
   add_optimize_flags(*optimize_app, optimize, raw);
 
+  CheckCommand check;
+  CLI::App* check_app =
+      app.add_subcommand("check", "Say what is wrong with a model, and what mends it")
+          ->footer("Exit status: 0 no known blocker, 1 errors were found, 2 wrong call, 3 bad input.\n");
+  add_check_flags(*check_app, check, raw);
+
   RulesCommand rules;
   CLI::App* rules_app = app.add_subcommand("rules", "List every rewrite by name")->footer("");
   rules_app->add_flag("--json", rules.json, "Print the list as JSON");
@@ -140,9 +163,16 @@ Command parse_arguments(int argc, char** argv) {
     app.exit(request);
     return Answered();
   } catch (const CLI::ParseError& error) {
-    fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()), optimize_app->parsed() ? "optimize " : "");
+    fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()),
+               app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ");
   }
   if (rules_app->parsed()) return rules;
+  if (check_app->parsed()) {
+    check.input = raw.output;
+    check.options.dims = parse_sizes("--dim", raw.dims);
+    check.options.input_shapes = parse_shapes("--input-shape", raw.input_shapes);
+    return check;
+  }
   if (!optimize_app->parsed())
     fail_usage("no command was given\nTry `onnxsmith optimize model.onnx`, or `onnxsmith --help`.");
   interpret(raw, optimize);

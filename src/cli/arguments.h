@@ -18,6 +18,13 @@ struct OptimizeCommand {
   Verbosity verbosity = Verbosity::normal;
 };
 
+struct CheckCommand {
+  std::filesystem::path input;
+  CheckOptions options;
+  bool json = false;
+  bool verbose = false;
+};
+
 struct RulesCommand {
   bool json = false;
 };
@@ -25,7 +32,7 @@ struct RulesCommand {
 // Help or the version was asked for, and printed.
 struct Answered {};
 
-using Command = std::variant<OptimizeCommand, RulesCommand, Answered>;
+using Command = std::variant<OptimizeCommand, CheckCommand, RulesCommand, Answered>;
 
 // Throws usage errors.
 Command parse_arguments(int argc, char** argv);

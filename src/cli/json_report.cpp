@@ -17,7 +17,10 @@ Json array_of(const Items& items, Convert convert) {
 }
 
 // An infinite number comes out as null too.
-Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+template <class Number>
+Json or_null(const std::optional<Number>& number) {
+  return number ? Json(*number) : Json();
+}
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json summary_json(const ModelSummary& summary) {
@@ -53,6 +56,18 @@ Json precision_json(const std::optional<PrecisionSummary>& summary) {
            })}};
 }
 
+Json finding_json(const Finding& finding) {
+  return {{"severity", name_of(finding.severity)},
+          {"code", finding.code},
+          {"node", or_null(finding.node)},
+          {"message", finding.message},
+          {"fix", or_null(finding.fix)}};
+}
+
+Json target_json(const std::optional<TargetSummary>& target) {
+  return target ? Json{{"name", target->name}, {"source", target->source}, {"pieces", target->pieces}} : Json();
+}
+
 Json model_json(const ModelOutcome& outcome) {
   const auto& [report, error] = outcome;
   return {
@@ -67,30 +82,38 @@ Json model_json(const ModelOutcome& outcome) {
       {"suggestions", report.suggestions},
       {"precision", precision_json(report.precision)},
       {"verification", verification_json(report.verification)},
+      {"target", target_json(report.target)},
+      {"findings", array_of(report.findings, finding_json)},
       {"error", error ? Json{{"exit_status", static_cast<int>(error->kind())}, {"message", error->what()}} : Json()},
   };
 }
 
 // ASCII only, so that no control character of a name reaches a terminal. Bytes that are not UTF-8 become U+FFFD.
-std::string document(const char* key, Json items) {
-  return Json{{"version", kFormatVersion}, {key, std::move(items)}}.dump(2, ' ', true, Json::error_handler_t::replace) +
-         "\n";
+std::string document(const Json& fields) {
+  Json whole{{"version", kFormatVersion}};
+  whole.update(fields);
+  return whole.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
 
 std::string json_report(std::span<const ModelOutcome> outcomes) {
-  return document("models", array_of(outcomes, model_json));
+  return document({{"models", array_of(outcomes, model_json)}});
+}
+
+std::string json_report(const CheckReport& report) {
+  return document({{"input", report.input.string()},
+                   {"target", target_json(report.target)},
+                   {"pieces_after_optimize", or_null(report.pieces_after_optimize)},
+                   {"findings", array_of(report.findings, finding_json)}});
 }
 
 std::string json_rule_list(std::span<const RuleDescription> rules) {
-  return document("rules", array_of(rules, [](const RuleDescription& rule) {
-                    return Json{{"name", rule.name},
-                                {"phase", rule.phase},
-                                {"fidelity", name_of(rule.fidelity)},
-                                {"required", rule.required},
-                                {"summary", rule.summary}};
-                  }));
+  return document({{"rules", array_of(rules, [](const RuleDescription& rule) {
+                      return Json{
+                          {"name", rule.name},         {"phase", rule.phase},   {"fidelity", name_of(rule.fidelity)},
+                          {"required", rule.required}, {"opt_in", rule.opt_in}, {"summary", rule.summary}};
+                    })}});
 }
 
 }  // namespace onnxsmith::cli

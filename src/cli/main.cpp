@@ -1,5 +1,6 @@
 #include "base/signals.h"
 #include "cli/arguments.h"
+#include "cli/findings_text.h"
 #include "cli/json_report.h"
 #include "cli/optimize_command.h"
 #include "cli/terminal.h"
@@ -12,6 +13,11 @@ int main(int argc, char** argv) {
   try {
     const cli::Command command = cli::parse_arguments(argc, argv);
     if (const auto* optimize = std::get_if<cli::OptimizeCommand>(&command)) return cli::run_optimize(*optimize);
+    if (const auto* checking = std::get_if<cli::CheckCommand>(&command)) {
+      const CheckReport report = check(checking->input, checking->options);
+      cli::print(checking->json ? cli::json_report(report) : cli::check_text(report, checking->verbose));
+      return !report.findings.empty() && report.findings.front().severity == Severity::error ? 1 : 0;
+    }
     if (const auto* listing = std::get_if<cli::RulesCommand>(&command)) {
       cli::print(listing->json ? cli::json_rule_list(rules()) : cli::rule_list(rules()));
     }

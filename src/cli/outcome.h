@@ -19,6 +19,10 @@ inline std::string_view name_of(Fidelity fidelity) {
   return std::array{"exact", "rounding", "assumed"}[static_cast<size_t>(fidelity)];
 }
 
+inline std::string_view name_of(Severity severity) {
+  return std::array{"note", "warning", "error"}[static_cast<size_t>(severity)];
+}
+
 inline std::string_view name_of(Precision precision) {
   return std::array{"fp16", "bf16", "fp32"}[static_cast<size_t>(precision)];
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "cli/findings_text.h"
 #include "cli/terminal.h"
 
 namespace onnxsmith::cli {
@@ -128,6 +129,9 @@ std::string full_report(const OptimizeReport& report, bool verbose) {
           "\n";
   text += operator_rows(report, verbose) + "\n" + change_rows(report, verbose) + "\n" +
           (report.precision ? precision_lines(*report.precision, verbose) : "") +
+          (report.target
+               ? verdict_of(report.findings, report.target) + "\n" + finding_lines(report.findings, verbose) + "\n"
+               : "") +
           verdict_lines(report.verification, verbose);
   for (const std::string& suggestion : report.suggestions) text += "hint: " + printable(suggestion) + "\n";
   return text;
@@ -167,7 +171,9 @@ std::string rule_list(std::span<const RuleDescription> rules) {
     if (std::exchange(phase, rule.phase) != rule.phase)
       text += (text.empty() ? "" : "\n") + styled(rule.phase + ":", Style::bold) + "\n";
     text += fmt::format("  {:<{}} {:<9} {}{}\n", rule.name, kLabelWidth, name_of(rule.fidelity), rule.summary,
-                        rule.required ? " (always on)" : "");
+                        rule.required ? " (always on)"
+                        : rule.opt_in ? " (needs --enable)"
+                                      : "");
   }
   return text;
 }

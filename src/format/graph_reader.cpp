@@ -338,6 +338,11 @@ void GraphReader::complete_node(std::string_view message, Node& node, const Scop
       default: node.extra += field.encoded;
     }
   }
+  const std::vector<Graph*> branches = node.subgraphs();
+  const auto have_one_name = [](const Value* a, const Value* b) { return a->name() == b->name(); };
+  if (branches.size() == 2 && std::ranges::find_first_of(branches[0]->outputs(), branches[1]->outputs(),
+                                                         have_one_name) != branches[0]->outputs().end())
+    notes_.twin_branches.push_back(&node);
 }
 
 Attribute GraphReader::read_attribute(std::string_view message, Node* owner, const Scope* scope) {

@@ -77,6 +77,13 @@ LoadedModel read_model(const std::filesystem::path& path) {
   return loaded;
 }
 
+std::unique_ptr<Model> decode_model(std::string_view bytes) {
+  LoadedModel loaded{.model = std::make_unique<Model>()};
+  ExternalData none({});
+  decode(bytes, TensorReader(nullptr, none), loaded);
+  return std::move(loaded.model);
+}
+
 StoredTensor read_tensor_file(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
   ExternalData external(path);

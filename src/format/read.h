@@ -24,6 +24,9 @@ struct LoadedModel {
 // their operators unresolved. Throws input errors.
 LoadedModel read_model(const std::filesystem::path& path);
 
+// A binary model without external data that this program made itself.
+std::unique_ptr<Model> decode_model(std::string_view bytes);
+
 // A file that holds one TensorProto.
 StoredTensor read_tensor_file(const std::filesystem::path& path);
 

@@ -5,6 +5,8 @@
 
 namespace onnxsmith {
 
+class Node;
+
 // Defects that the IR cannot hold, and that reading therefore mends. Each list names the values or domains affected.
 struct ReadNotes {
   std::vector<std::string> repeated_definitions;  // a node or initializer given twice, alike both times
@@ -12,6 +14,7 @@ struct ReadNotes {
   std::vector<std::string> shadowing_values;      // defined in a subgraph under a name that it can already see
   std::vector<std::string> orphaned_value_info;
   std::vector<std::string> unlisted_initializers;  // not among the inputs, as IR 3 requires
+  std::vector<const Node*> twin_branches;          // Ifs whose branches give an output one name: valid, but not for all
   std::vector<std::string> aliased_domains;        // "ai.onnx" for the default one
 };
 

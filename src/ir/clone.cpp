@@ -35,6 +35,8 @@ class Cloner {
   }
 
   void copy_annotations(const Value& original, Value& copy) {
+    // Dims hold the symbols of their own model.
+    if (&original.graph().model() != &copy.graph().model()) return bind(original, &copy);
     copy.type = original.type;
     if (original.declared) copy.declared = std::make_unique<Declaration>(*original.declared);
     bind(original, &copy);

@@ -40,6 +40,10 @@ void Node::set_input(size_t slot, Value* value) {
   if (is_result()) ++value->output_uses_;
 }
 
+void Node::keep_inputs(size_t count) {
+  for (; inputs_.size() > count; inputs_.pop_back(), use_positions_.pop_back()) set_input(inputs_.size() - 1, nullptr);
+}
+
 const Attribute* Node::attribute(std::string_view key) const {
   const auto found = std::ranges::find(attributes, key, &Attribute::name);
   return found != attributes.end() ? &*found : nullptr;

@@ -39,6 +39,8 @@ class Node {
 
   // Adds slots as needed.
   void set_input(size_t slot, Value* value);
+  // Removes the later slots.
+  void keep_inputs(size_t count);
 
   const Attribute* attribute(std::string_view key) const;
   std::optional<std::int64_t> integer(std::string_view key) const;
@@ -49,6 +51,8 @@ class Node {
   Graph* subgraph(std::string_view key) const;
   std::vector<Graph*> subgraphs() const;
 
+  // The operator with its domain, as "com.microsoft.Gelu".
+  std::string qualified_type() const { return domain.empty() ? op_type : domain + "." + op_type; }
   // For messages: `Conv node "stem"`.
   std::string describe() const;
 

@@ -23,6 +23,13 @@ std::optional<Ints> to_ints(std::span<const Dim> dims) {
   return ints;
 }
 
+std::optional<std::uint64_t> static_bytes(const Type& type) {
+  const std::optional<Ints> shape =
+      type.is_tensor() && type.shape && type.dtype != DType::undefined ? to_ints(*type.shape) : std::nullopt;
+  const std::optional<std::uint64_t> count = shape ? element_count(*shape) : std::nullopt;
+  return count ? std::optional(byte_size_of(type.dtype, *count)) : std::nullopt;
+}
+
 Dim product(std::span<const Dim> dims) {
   Dim result = 1;
   for (const Dim& dim : dims) result = result * dim;

@@ -39,6 +39,8 @@ struct Type {
 inline Shape to_shape(std::span<const std::int64_t> dims) { return {dims.begin(), dims.end()}; }
 // Nothing unless all are constants.
 std::optional<Ints> to_ints(std::span<const Dim> dims);
+// Of a tensor whose type and shape are fully known.
+std::optional<std::uint64_t> static_bytes(const Type& type);
 Dim product(std::span<const Dim> dims);
 // Whether the shapes of the model's inputs settle all of them.
 bool is_fixed_by_inputs(std::span<const Dim> dims);

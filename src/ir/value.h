@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -36,6 +37,16 @@ struct Contents {
   std::int64_t denominator = 1;  // other than 1 only for floats
 };
 
+// Bounds on the elements of a tensor. If both are finite, no element is NaN.
+struct ValueRange {
+  bool is_bounded() const { return std::isfinite(low) && std::isfinite(high); }
+  bool operator==(const ValueRange&) const = default;
+
+  double low = -INFINITY;
+  double high = INFINITY;
+  bool is_whole = false;
+};
+
 // A graph input, an  initializer or a node's output. It belongs to its Model and never moves.
 class Value {
  public:
@@ -70,6 +81,7 @@ class Value {
 
   Type type;                                         // inferred
   mutable std::shared_ptr<const Contents> contents;  // inferred; read it through contents_of()
+  mutable std::optional<ValueRange> range;           // inferred; read it through range_of()
   std::unique_ptr<Declaration> declared;
   std::unique_ptr<StoredTensor> stored;  // of an initializer, or of a Constant node's output
   std::unique_ptr<SparseTensor> sparse;

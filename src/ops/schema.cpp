@@ -16,6 +16,8 @@ std::vector<Parameter> convert(const std::vector<onnx::OpSchema::FormalParameter
   std::vector<Parameter> parameters;
   for (const auto& formal : formals) {
     Parameter& parameter = parameters.emplace_back();
+    parameter.name = formal.GetName();
+    parameter.type_name = formal.GetTypeStr();
     parameter.is_optional = formal.GetOption() == onnx::OpSchema::Optional;
     parameter.is_variadic = formal.GetOption() == onnx::OpSchema::Variadic;
     const auto& constraints = source.typeConstraintParams();
@@ -34,6 +36,13 @@ std::vector<Parameter> convert(const std::vector<onnx::OpSchema::FormalParameter
   return parameters;
 }
 
+std::optional<Attribute> default_of(const onnx::OpSchema::Attribute& attribute) {
+  const onnx::AttributeProto& value = attribute.default_value;
+  if (value.has_i()) return Attribute(attribute.name, std::int64_t{value.i()});
+  if (value.has_f()) return Attribute(attribute.name, value.f());
+  return value.has_s() ? std::optional(Attribute(attribute.name, value.s())) : std::nullopt;
+}
+
 Schema convert(const onnx::OpSchema& source) {
   Schema schema;
   schema.since_version = source.since_version();
@@ -42,7 +51,8 @@ Schema convert(const onnx::OpSchema& source) {
   schema.min_inputs = source.min_input();
   schema.min_outputs = source.min_output();
   for (const auto& [name, attribute] : source.attributes()) {
-    schema.attributes.push_back({name, static_cast<AttributeKind>(attribute.type), attribute.required});
+    schema.attributes.push_back(
+        {name, static_cast<AttributeKind>(attribute.type), attribute.required, default_of(attribute)});
   }
   std::ranges::sort(schema.attributes, {}, &Schema::AttributeSpec::name);
   schema.source = &source;

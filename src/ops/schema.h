@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ namespace onnxsmith {
 struct Parameter {
   bool accepts(DType dtype) const { return dtypes[static_cast<size_t>(dtype)]; }
 
+  std::string name;
+  std::string type_name;  // of its type constraint, as "T"
   // The parameters of one group hold one type. -1 for a parameter that shares its type with none.
   int group = -1;
   std::bitset<kDTypeCount> dtypes;  // of the tensors that it accepts
@@ -31,6 +34,7 @@ struct Schema {
     std::string name;
     AttributeKind kind;
     bool is_required;
+    std::optional<Attribute> fallback;  // the default, if it is a number or a text
   };
 
   // Null past the last parameter.

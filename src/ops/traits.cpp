@@ -43,9 +43,24 @@ const std::vector<Op>& reshaping_ops() {
   return ops;
 }
 
+std::vector<Op> every_op() {
+  std::vector<Op> ops;
+  for (size_t code = 0; code + 1 < kOpCount; ++code) ops.push_back(static_cast<Op>(code));
+  return ops;
+}
+
 bool is_unary(Op op) { return holds(unary_ops(), op); }
 bool is_broadcasting(Op op) { return holds(broadcasting_ops(), op); }
 bool is_reduction(Op op) { return holds(reduction_ops(), op); }
 bool is_reshaping(Op op) { return holds(reshaping_ops(), op); }
+
+bool only_picks(const Node& node) {
+  static const std::vector<Op> ops{Op::Compress, Op::DepthToSpace, Op::Expand,          Op::Gather, Op::GatherElements,
+                                   Op::GatherND, Op::Identity,     Op::ReverseSequence, Op::Slice,  Op::SpaceToDepth,
+                                   Op::Split,    Op::Tile,         Op::Transpose};
+  if (node.op != Op::Resize && node.op != Op::Upsample) return is_reshaping(node.op) || holds(ops, node.op);
+  return node.text("mode", "nearest") == "nearest" &&
+         node.text("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+}
 
 }  // namespace onnxsmith

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/node.h"
 #include "ir/op.h"
 
 // Families of operators.
@@ -16,9 +17,14 @@ const std::vector<Op>& reduction_ops();
 // The same elements in the same order, under another shape.
 const std::vector<Op>& reshaping_ops();
 
+std::vector<Op> every_op();
+
 bool is_unary(Op op);
 bool is_broadcasting(Op op);
 bool is_reduction(Op op);
 bool is_reshaping(Op op);
+
+// Whether each element of each output is an element of the first input.
+bool only_picks(const Node& node);
 
 }  // namespace onnxsmith

@@ -1,11 +1,16 @@
 #pragma once
 
-#include "ir/model.h"
+#include "rewrite/rewriter.h"
 
 namespace onnxsmith {
 
-// Spells out ONNX Runtime's FusedConv, which a model saved by its optimizer is full of, in standard operators.
-// Those can change their type, and the runtime fuses them again when it loads the model.
-void expand_fused_convolutions(Model& model);
+inline constexpr RuleInfo kExpandFusedConv{
+    "expand-fused-conv", "ONNX Runtime's FusedConv is spelled out, for a target that lacks it and for 16 bits",
+    Fidelity::rounding, Phase::legalize};
+
+// A model saved by the runtime's optimizer is full of them. Standard operators can change their type, and the runtime
+// fuses them again when it loads the model.
+Outcome expand_fused_convolution(const Node& node, Rewriter& rw);
+void expand_fused_convolutions(Model& model, Inferrer& inferrer, Journal& journal);
 
 }  // namespace onnxsmith

@@ -47,20 +47,23 @@ void fold_shapes(Model& model, Journal& journal) {
   for (Graph* root : model.roots()) fold_shapes_of(*root, journal);
 }
 
-ConstantFolder::ConstantFolder(std::optional<std::uint64_t> limit, const std::filesystem::path& runtime_library)
+ConstantFolder::ConstantFolder(std::optional<std::uint64_t> limit,
+                               const std::optional<std::filesystem::path>& runtime_library)
     : limit_(limit),
-      runtime_(runtime_library, RuntimeBudget::for_model(kMemoryForResults, 0)),
       memory_left_(kMemoryForResults + static_cast<std::int64_t>(std::min<std::uint64_t>(limit.value_or(0), 1 << 30))) {
+  if (runtime_library) runtime_.emplace(*runtime_library, RuntimeBudget::for_model(kMemoryForResults, 0));
 }
 
 void ConstantFolder::fold(Model& model, Journal& journal) {
   if (!journal.is_enabled(kFoldConstants)) return;
   for (Graph* root : model.roots()) {
     const FoldPlan plan =
-        plan_folding(*root, {limit_, memory_left_, [&](const Node& node) {
+        plan_folding(*root, {limit_, memory_left_,
+                             [&](const Node& node) {
                                return unfoldable_.contains(node.id()) || !journal.allows(kFoldConstants, node.name);
-                             }});
-    FoldEvaluation evaluation(plan, runtime_);
+                             },
+                             journal.limits});
+    FoldEvaluation evaluation(plan, runtime_ ? &*runtime_ : nullptr);
     if (!evaluation.obstacle().empty()) journal.warn("some constants were not folded: " + evaluation.obstacle());
     for (const Node* node : evaluation.failed()) unfoldable_.insert(node->id());
     memory_left_ -= evaluation.bytes_held();

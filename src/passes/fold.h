@@ -22,14 +22,14 @@ void fold_shapes(Model& model, Journal& journal);
 class ConstantFolder {
  public:
   // With a `limit`, each folded node may grow the file by that many bytes, and quantization is folded too.
-  // The runtime starts only if a node needs it.
-  ConstantFolder(std::optional<std::uint64_t> limit, const std::filesystem::path& runtime_library);
+  // The runtime starts only if a node needs it. Without a library, such nodes stay.
+  ConstantFolder(std::optional<std::uint64_t> limit, const std::optional<std::filesystem::path>& runtime_library);
 
   void fold(Model& model, Journal& journal);
 
  private:
   std::optional<std::uint64_t> limit_;
-  Runtime runtime_;
+  std::optional<Runtime> runtime_;
   std::set<std::uint32_t> unfoldable_;  // nodes that the runtime would not compute
   // What the runtime computes is held in memory until it is written.
   std::int64_t memory_left_;

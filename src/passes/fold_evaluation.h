@@ -14,7 +14,7 @@ namespace onnxsmith {
 // is split, so that one bad node does not hold back the others.
 class FoldEvaluation {
  public:
-  FoldEvaluation(const FoldPlan& plan, Runtime& runtime);
+  FoldEvaluation(const FoldPlan& plan, Runtime* runtime);
 
   // Null where it could not be computed.
   const Tensor* result(const Value& value) const;
@@ -28,7 +28,7 @@ class FoldEvaluation {
   void evaluate_in_runtime(std::span<const Node* const> nodes);
   void run_batch(std::span<const Node* const> nodes);
 
-  Runtime& runtime_;
+  Runtime* runtime_;  // may be null
   std::map<std::uint32_t, Tensor> results_;
   std::vector<const Node*> failed_;
   std::string obstacle_;

@@ -17,7 +17,7 @@ constexpr std::int64_t kNegligibleBytes = 64;
 // Reading a recipe recurses through those that it is made of.
 constexpr int kDeepestRecipe = 8;
 
-std::optional<std::int64_t> static_bytes(const Value& value) {
+std::optional<std::int64_t> stored_bytes(const Value& value) {
   if (value.constant() != nullptr) return value.constant()->byte_size();
   const std::optional<Ints> shape =
       value.shape() != nullptr && value.dtype() != DType::undefined ? to_ints(*value.shape()) : std::nullopt;
@@ -30,7 +30,7 @@ std::optional<std::int64_t> static_bytes(const Value& value) {
 // At most, where the size depends on the data.
 std::optional<std::int64_t> result_bytes(const Value& output) {
   const Node& node = *output.producer();
-  if (const auto bytes = static_bytes(output)) return bytes;
+  if (const auto bytes = stored_bytes(output)) return bytes;
   const bool picks = node.op == Op::NonZero || node.op == Op::Compress || node.op == Op::Unique;
   if (!picks || output.dtype() == DType::undefined) return std::nullopt;
   const Shape& input = *node.input(0).shape();
@@ -89,7 +89,7 @@ class Planner {
   bool can_fold(const Node& node) const {
     const auto is_computable = [&](const Value* input) {
       return input == nullptr || input->constant() != nullptr ||
-             (find(input->producer()) != nullptr && static_bytes(*input));
+             (find(input->producer()) != nullptr && stored_bytes(*input));
     };
     // Runtimes fuse quantization with the operators around it.
     const bool quantizes =
@@ -113,7 +113,7 @@ class Planner {
         depth = source->recipe_depth > 0 && source->recipe_depth < kDeepestRecipe
                     ? std::max(depth, source->recipe_depth + 1)
                     : 0;
-      if (input != nullptr && (source == nullptr || source->recipe_depth > 0)) input_bytes += *static_bytes(*input);
+      if (input != nullptr && (source == nullptr || source->recipe_depth > 0)) input_bytes += *stored_bytes(*input);
     }
     if (depth == 0 && bytes + input_bytes > memory_left_) return;
     if (depth == 0) memory_left_ -= bytes + input_bytes;
@@ -124,12 +124,16 @@ class Planner {
   // Cutting at a value stores it. A node on the sink's side stays in the file, and needs its inputs.
   void connect(const Node& node) {
     const size_t vertex = find(&node)->vertex;
+    constexpr std::int64_t kAllowanceForTarget = 64 << 20;
+    const bool is_wanted = policy_.limits != nullptr && policy_.limits->wants_folded(node);
     const std::int64_t allowance =
         static_cast<std::int64_t>(std::min<std::uint64_t>(policy_.limit.value_or(0), std::uint64_t{1} << 40));
-    cut_.add_edge(MinCut::kSource, vertex, std::max(Model::stored_size(node), kNegligibleBytes) + allowance);
+    cut_.add_edge(
+        MinCut::kSource, vertex,
+        std::max(Model::stored_size(node), kNegligibleBytes) + allowance + (is_wanted ? kAllowanceForTarget : 0));
     for (const Value* input : node.inputs()) {
       if (input != nullptr && input->constant() != nullptr && connected_constants_.insert(input->id()).second)
-        connect(*input, MinCut::kSource, *static_bytes(*input));
+        connect(*input, MinCut::kSource, *stored_bytes(*input));
     }
     for (const Value* output : node.outputs()) {
       if (output != nullptr) connect(*output, vertex, *result_bytes(*output));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "rewrite/limits.h"
 
 namespace onnxsmith {
 
@@ -13,6 +14,7 @@ struct FoldPolicy {
   std::optional<std::uint64_t> limit;  // by which each folded node may grow the file
   std::int64_t memory;                 // for results that are not recipes
   std::function<bool(const Node&)> is_barred;
+  const Limits* limits;  // what they want folded may grow the file
 };
 
 struct FoldPlan {

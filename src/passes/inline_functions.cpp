@@ -8,6 +8,7 @@
 #include "ops/schema.h"
 #include "passes/dead_code.h"
 #include "passes/weights.h"
+#include "rewrite/emit.h"
 #include "rewrite/prune.h"
 #include "rewrite/rewriter.h"
 
@@ -49,7 +50,9 @@ bool opsets_agree(Graph& body, const Graph& caller) {
   return agree;
 }
 
-Outcome inline_call(const Node& call, Rewriter& rw) { return rw.replace(call, rw.emit_body(*call.function->body)); }
+Outcome inline_call(const Node& call, Rewriter& rw) {
+  return rw.replace(call, rw.emit_body(*call.function->body, operands_of(call)));
+}
 
 bool can_inline(const Node& call) {
   Graph& body = *call.function->body;

@@ -38,8 +38,8 @@ Model& with_all_types_known(Model& model, Inferrer& inferrer, Journal& journal) 
   return model;
 }
 
-Model& in_standard_operators(Model& model, const OptimizeOptions& options) {
-  if (half_type_of(options) && !options.weights_only) expand_fused_convolutions(model);
+Model& in_standard_operators(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal) {
+  if (half_type_of(options) && !options.weights_only) expand_fused_convolutions(model, inferrer, journal);
   return model;
 }
 
@@ -70,7 +70,7 @@ std::optional<DType> half_type_of(const OptimizeOptions& options) {
 }
 
 PrecisionChange::PrecisionChange(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal)
-    : model_(with_all_types_known(in_standard_operators(model, options), inferrer, journal)),
+    : model_(with_all_types_known(in_standard_operators(model, options, inferrer, journal), inferrer, journal)),
       options_(options),
       inferrer_(inferrer),
       journal_(journal),
@@ -117,6 +117,9 @@ void PrecisionChange::keep_unsupported() {
       kept_.keep(*node, node->schema != nullptr && node->op == Op::Other ? kept_for::kSchema : kept_for::kUnknown);
     } else if (!options_.weights_only && !can_retype(*node, how)) {
       kept_.keep(*node, kept_for::kSchema);
+    } else if (!options_.weights_only && journal_.limits != nullptr &&
+               !journal_.limits->has_kernel(*node, DType::float32, *half_)) {
+      kept_.keep(*node, kept_for::kTarget);
     }
   }
 }

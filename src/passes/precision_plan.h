@@ -13,6 +13,7 @@ namespace onnxsmith {
 namespace kept_for {
 inline constexpr std::string_view kRequest = "--keep-fp32";
 inline constexpr std::string_view kSchema = "the operator has no such type";
+inline constexpr std::string_view kTarget = "the target has no such kernel";
 inline constexpr std::string_view kUnknown = "unknown operator or type";
 inline constexpr std::string_view kQuantization = "quantization";
 inline constexpr std::string_view kSizes = "arithmetic on sizes and positions";

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "onnxsmith/onnxsmith.h"
+#include "passes/change_opset.h"
 #include "passes/dead_code.h"
 #include "passes/declarations.h"
 #include "passes/fix_dims.h"
@@ -12,15 +13,29 @@
 #include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
 #include "passes/precision.h"
-#include "passes/raise_opset.h"
 #include "passes/repair_reshape.h"
 #include "passes/repair_structure.h"
 #include "passes/repair_types.h"
 #include "passes/rule_out_branches.h"
 #include "passes/weights.h"
 #include "rules/rules.h"
+#include "targets/legal_rules.h"
 
 namespace onnxsmith {
+
+const std::vector<Rule>& builtin_rules() {
+  static const std::vector<Rule> rules = [] {
+    std::vector<Rule> all = simplification_rules();
+    for (const auto family : {resize_rules, operand_rules, type_rules, expansion_rules, nonstandard_rules})
+      std::ranges::move(family(), std::back_inserter(all));
+    return all;
+  }();
+  return rules;
+}
+
+const Rule& builtin_rule(std::string_view name) {
+  return *std::ranges::find(builtin_rules(), name, [](const Rule& rule) { return rule.info.name; });
+}
 
 std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
   std::vector<const RuleInfo*> all{
@@ -45,6 +60,7 @@ std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
       &kMergeNodes,
       &kFixDims,
       &kRaiseOpset,
+      &kLowerOpset,
       &kInlineFunctions,
       &kFoldShapes,
       &kFoldConstants,
@@ -72,7 +88,7 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
     if (is_asked_for && is_refused) fail_usage("the rule {} is both switched on and switched off\nName it once.", name);
     if (is_refused && rule->required)
       warnings.push_back(fmt::format("{} stays on: no valid model can be written without it", name));
-    if (is_refused || (!options.only.empty() && !is_asked_for)) permissions.disabled.emplace(name);
+    if (is_refused || ((rule->opt_in || !options.only.empty()) && !is_asked_for)) permissions.disabled.emplace(name);
   }
   for (const auto* names : {&options.enable, &options.disable, &options.only}) {
     for (const std::string& name : *names) {
@@ -85,11 +101,11 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
 }
 
 std::vector<RuleDescription> rules() {
-  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "share", "precision"};
+  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "legalize", "share", "precision"};
   std::vector<RuleDescription> descriptions;
-  for (const RuleInfo* rule : catalogue(simplification_rules())) {
+  for (const RuleInfo* rule : catalogue(builtin_rules())) {
     descriptions.push_back({std::string(rule->name), kPhaseNames[static_cast<size_t>(rule->phase)],
-                            std::string(rule->summary), rule->fidelity, rule->required});
+                            std::string(rule->summary), rule->fidelity, rule->required, rule->opt_in});
   }
   return descriptions;
 }

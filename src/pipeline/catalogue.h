@@ -10,6 +10,10 @@
 
 namespace onnxsmith {
 
+// Every local rule: the simplifying ones, then the legalizing ones.
+const std::vector<Rule>& builtin_rules();
+const Rule& builtin_rule(std::string_view name);
+
 // The whole-graph passes and the given local rules, in the order of their phases.
 std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules);
 

@@ -10,10 +10,11 @@
 #include "pipeline/calibration.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/destination.h"
+#include "pipeline/guarded.h"
 #include "pipeline/precision_report.h"
 #include "pipeline/suggestions.h"
 #include "pipeline/workpiece.h"
-#include "rules/rules.h"
+#include "targets/assessment.h"
 #include "verify/verifier.h"
 
 namespace onnxsmith {
@@ -82,10 +83,10 @@ class Job {
   void prepare_verifier() {
     repaired_.emplace(report_.input, options_, permissions_);
     const bool was_repaired = !repaired_->journal().steps().empty();
+    const bool runs_as_it_is = !repaired_->settle_open_choices() && repaired_->source().encoding == Encoding::binary;
     repaired_->finish();
-    const bool is_binary = repaired_->source().encoding == Encoding::binary;
     const RuntimeBudget budget = RuntimeBudget::for_model(repaired_->before().bytes, repaired_->before().nodes);
-    verifier_.emplace(Verifier::Original{is_binary ? report_.input : "", &repaired_->model(), was_repaired, budget},
+    verifier_.emplace(Verifier::Original{runs_as_it_is ? report_.input : "", &repaired_->model(), was_repaired, budget},
                       options_.verification, half_type_of(options_).has_value());
   }
 
@@ -128,7 +129,13 @@ class Job {
   }
 
   bool replay_differs(const Permissions& permissions) {
-    const std::unique_ptr<Workpiece> replay = remake(permissions);
+    std::unique_ptr<Workpiece> replay;
+    try {
+      replay = remake(permissions);
+    } catch (const Error&) {
+      // Too few steps to lower the opset.
+      return false;
+    }
     replay->finish();
     const Runnable file(replay->model(), Arithmetic::native);
     return verifier_->check(replay->model(), file.path()).status == VerificationStatus::differs;
@@ -169,6 +176,9 @@ class Job {
     report_.suggestions = suggestions_for(work_->model().graph(), work_->journal());
     if (options_.precision || options_.weights_only)
       report_precision(work_->model(), options_, work_->regions(), report_);
+    if (options_.target.empty()) return;
+    report_.target = work_->assess({{}, staged_->size(), staged_->largest_file()}, report_.findings);
+    sort_findings(report_.findings);
   }
 
   void require_acceptable() const {
@@ -220,20 +230,11 @@ class Job {
 
 OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
                              const DeclineListener& on_decline) {
-  try {
-    return Job(rules, input, options, on_decline).run();
-  } catch (const std::bad_alloc&) {
-    fail_input(
-        "there is not enough memory for this model's graph or samples\nFree some, or use smaller samples or "
-        "--no-verify.");
-  } catch (const fs::filesystem_error& error) {
-    fail_input("cannot use {}: {}\nCheck the path and its permissions.", quote(error.path1().string()),
-               error.code().message());
-  }
+  return guarded([&] { return Job(rules, input, options, on_decline).run(); });
 }
 
 OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {
-  return optimize_with(simplification_rules(), input, options);
+  return optimize_with(builtin_rules(), input, options);
 }
 
 }  // namespace onnxsmith

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "passes/change_opset.h"
 
 namespace onnxsmith {
 namespace {
@@ -43,7 +44,9 @@ void suggest_opsets(const Journal& journal, std::vector<std::string>& suggestion
 std::vector<std::string> suggestions_for(const Graph& graph, const Journal& journal) {
   std::vector<std::string> suggestions;
   suggest_freezing(graph, suggestions);
-  suggest_opsets(journal, suggestions);
+  // A target or a lower opset is chosen for a reason.
+  if (journal.limits == nullptr && std::ranges::count(journal.steps(), &kLowerOpset, &Journal::Step::rule) == 0)
+    suggest_opsets(journal, suggestions);
   return suggestions;
 }
 

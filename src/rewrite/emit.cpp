@@ -66,6 +66,10 @@ const Value& emit_scalar(Rewriter& rw, DType dtype, double number) {
   return rw.constant(Tensor::from_doubles(dtype, {}, {&number, 1}), "scalar");
 }
 
+const Value& emit_cast(Rewriter& rw, const Value& x, DType dtype) {
+  return x.dtype() == dtype ? x : rw.emit(Op::Cast, {&x}, {{"to", dtype}});
+}
+
 Operands with_operand(const Node& node, size_t slot, const Value* operand) {
   Operands operands = operands_of(node);
   operands.resize(std::max(operands.size(), slot + 1));

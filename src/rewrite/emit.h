@@ -27,6 +27,9 @@ const Value& emit_pad_like(Rewriter& rw, const Node& original, const Value& x, c
 
 const Value& emit_scalar(Rewriter& rw, DType dtype, double number);
 
+// The value itself if it has the type.
+const Value& emit_cast(Rewriter& rw, const Value& x, DType dtype);
+
 // An operand for each input of the node.
 inline Operands operands_of(const Node& node) { return {node.inputs().begin(), node.inputs().end()}; }
 Operands with_operand(const Node& node, size_t slot, const Value* operand);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "rewrite/limits.h"
 #include "rewrite/rule_info.h"
 
 namespace onnxsmith {
@@ -18,6 +19,7 @@ struct Permissions {
   // These two replay a run in part, to find and to leave out a guilty rewrite. Neither holds back a repair.
   std::set<std::pair<std::string, std::string>> withdrawn;  // by rule and subject
   size_t step_limit = SIZE_MAX;
+  bool uses_runtime = true;  // to fold constants
 };
 
 // Every rewrite asks the journal first and reports to it afterwards. The report is made from it.
@@ -39,6 +41,7 @@ class Journal {
   Journal(const Model& model, Permissions permissions) : model_(model), permissions_(std::move(permissions)) {}
 
   bool is_enabled(const RuleInfo& rule) const { return rule.required || !permissions_.disabled.contains(rule.name); }
+  const Permissions& permissions() const { return permissions_; }
   bool allows(const RuleInfo& rule, std::string_view subject) const;
   void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0);
 
@@ -61,6 +64,9 @@ class Journal {
   const std::vector<std::string>& warnings() const { return warnings_; }
   // One for each rule that acted, in the order of first use.
   std::vector<Change> changes() const;
+
+  // Of the target, or of the opset that the model is being lowered to. Null where there are none.
+  const Limits* limits = nullptr;
 
  private:
   const Model& model_;

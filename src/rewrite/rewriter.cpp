@@ -13,6 +13,12 @@ namespace {
 // Rules see the graph as const; the rewriter is where that ends.
 Value* editable(const Value* value) { return const_cast<Value*>(value); }
 
+std::vector<Value*> editable(const Operands& operands) {
+  std::vector<Value*> values;
+  for (const Value* operand : operands) values.push_back(editable(operand));
+  return values;
+}
+
 }  // namespace
 
 Outcome Rewriter::attempt(const Rule& rule, Node& root) {
@@ -38,8 +44,7 @@ bool Rewriter::can_emit(Op op, DType dtype) const {
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
 
 const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
-  std::vector<Value*> values(inputs.size());
-  std::ranges::transform(inputs, values.begin(), editable);
+  std::vector<Value*> values = editable(inputs);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
   Node& node = root_->graph().add_node(op, values, std::move(attributes), prefix(), root_, output_count);
   new_nodes_.push_back(&node);
@@ -65,12 +70,12 @@ const Value& Rewriter::emit_like(const Node& node, const Operands& inputs, std::
   return emit(node.op, inputs, std::move(attributes));
 }
 
-Operands Rewriter::emit_body(const Graph& body) {
+Operands Rewriter::emit_body(const Graph& body, const Operands& arguments) {
   Graph& graph = root_->graph();
   const bool is_call = root_->function != nullptr;
   Node& marker = graph.add_node(root_);
-  const std::vector<Value*> outputs = clone_into(body, graph, root_, is_call ? root_->inputs() : std::vector<Value*>(),
-                                                 is_call ? root_->name + "/" : "", is_call ? root_ : nullptr);
+  const std::vector<Value*> outputs = clone_into(
+      body, graph, root_, editable(arguments), root_->op == Op::If ? "" : root_->name + "/", is_call ? root_ : nullptr);
   for (Node* node = marker.next(); node != root_; node = node->next()) {
     new_nodes_.push_back(node);
     const auto resolve = [&](Node& each) {
@@ -122,6 +127,11 @@ std::string_view Rewriter::flaw_in(const Operands& values, const Operands& repla
     if (replacements[i] == nullptr) return "another output is in use";
     if (contradicts(values[i]->type, replacements[i]->type)) return "the replacement has another type or shape";
   }
+  // Inlining only shows nodes that were there before.
+  const bool is_bound =
+      limits() != nullptr && rule_->info.phase == Phase::simplify && root_->function == nullptr && root_->op != Op::If;
+  if (is_bound && std::ranges::any_of(new_nodes_, [&](const Node* node) { return limits()->is_worse(*node, *root_); }))
+    return "the target dislikes the replacement";
   return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";
 }
 

@@ -12,8 +12,8 @@ namespace onnxsmith {
 using Operands = std::vector<const Value*>;
 
 // A rule's only way to change the graph. What it emits is a proposal: replace() commits it if it is valid at the
-// model's opset and keeps types and shapes, and otherwise it is undone. Output names, scopes, dead nodes and node
-// names are dealt with here. Emitting adds uses, so a rule tests its guards first.
+// model's opset and within the target's limits and keeps types and shapes, and otherwise it is undone. Output names,
+// scopes, dead nodes and node names are dealt with here. Emitting adds uses, so a rule tests its guards first.
 class Rewriter {
  public:
   Rewriter(Inferrer& inferrer, Journal& journal) : inferrer_(inferrer), journal_(journal) {}
@@ -27,13 +27,18 @@ class Rewriter {
   // Whether the opset has the operator for this type of first input.
   bool can_emit(Op op, DType dtype) const;
 
+  const Limits* limits() const { return journal_.limits; }
+  bool is_objected_to(const Node& node, std::string_view about) const {
+    return limits() != nullptr && limits()->objects_to(node, about);
+  }
+
   const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});
   const Node& emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
   // The node's operator and attributes, with `changes` set and `dropped` left out, on other inputs.
   const Value& emit_like(const Node& node, const Operands& inputs, std::vector<Attribute> changes = {},
                          std::string_view dropped = {});
-  // Copies the nodes of a branch, or of the function that the root calls. Returns their outputs.
-  Operands emit_body(const Graph& body);
+  // Copies the nodes of a branch, of the function that the root calls, or of a definition. Returns their outputs.
+  Operands emit_body(const Graph& body, const Operands& arguments = {});
   const Value& list(const Ints& numbers, std::string_view stem) { return constant(Tensor::list(numbers), stem); }
   const Value& constant(Tensor tensor, std::string_view stem = "value");
 

@@ -8,17 +8,6 @@
 namespace onnxsmith {
 namespace {
 
-int significant_bits(DType dtype) {
-  switch (dtype) {
-    case DType::boolean: return 1;
-    case DType::bfloat16: return 8;
-    case DType::float16: return 11;
-    case DType::float32: return 24;
-    case DType::float64: return 53;
-    default: return bit_width(dtype) - (is_unsigned(dtype) ? 0 : 1);
-  }
-}
-
 bool holds_every_value_of(DType wide, DType narrow) {
   if (!is_arithmetic(wide) || !is_arithmetic(narrow)) return false;
   if (is_float(narrow)) return is_float(wide) && bit_width(wide) > bit_width(narrow);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 namespace onnxsmith {
@@ -57,6 +58,17 @@ bool is_integer(DType dtype) {
          is_unsigned(dtype);
 }
 
+int significant_bits(DType dtype) {
+  switch (dtype) {
+    case DType::boolean: return 1;
+    case DType::bfloat16: return 8;
+    case DType::float16: return 11;
+    case DType::float32: return 24;
+    case DType::float64: return 53;
+    default: return bit_width(dtype) - (is_unsigned(dtype) ? 0 : 1);
+  }
+}
+
 bool holds_integer(DType dtype, std::int64_t number) {
   if (dtype == DType::boolean) return number == 0 || number == 1;
   const int bits = bit_width(dtype);
@@ -86,6 +98,11 @@ std::uint16_t encode_half(DType dtype, double number) {
   const auto significand =
       static_cast<int>(std::nearbyint(std::ldexp(std::abs(number), layout.fraction_bits - exponent)));
   return sign | std::min(((exponent + layout.bias - 1) << layout.fraction_bits) + significand, layout.infinity);
+}
+
+double largest_finite(DType dtype) {
+  if (is_half(dtype)) return decode_half(dtype, encode_half(dtype, INFINITY) - 1);
+  return dtype == DType::float32 ? FLT_MAX : DBL_MAX;
 }
 
 double rounded_to(DType dtype, double number) {

@@ -60,6 +60,8 @@ inline bool is_integer_or_bool(DType dtype) { return is_integer(dtype) || dtype 
 // The types whose elements Tensor can give as numbers.
 inline bool is_arithmetic(DType dtype) { return is_float(dtype) || is_integer_or_bool(dtype); }
 
+// Of an arithmetic type: the binary digits of the numbers that it holds exactly, without the sign.
+int significant_bits(DType dtype);
 // Whether an integer type or bool can hold the number.
 bool holds_integer(DType dtype, std::int64_t number);
 
@@ -67,6 +69,7 @@ bool holds_integer(DType dtype, std::int64_t number);
 double decode_half(DType dtype, std::uint16_t bits);
 std::uint16_t encode_half(DType dtype, double number);
 
+double largest_finite(DType dtype);
 // The number as a float type stores it.
 double rounded_to(DType dtype, double number);
 

@@ -34,7 +34,7 @@ def test_a_dim_is_fixed_wherever_it_stands(optimize):
         (["--dim", "batch=-1"], "at least 0"),
         (["--input-shape", "z=3,2"], "float[batch,1]"),
         (["--input-shape", "x=3,4", "--dim", "batch=2"], "both as 2 and as 3"),
-        (["--opset", "11"], "lowering is not supported"),
+        (["--opset", "6"], "too old to lower"),
         (["--opset", "99"], "newer than"),
         (["--fold-limit", "lots"], "10MB"),
     ],

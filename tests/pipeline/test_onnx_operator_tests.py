@@ -1,5 +1,5 @@
 """ONNX's own operator tests must still give their expected outputs: as they are, with their inputs turned into
-constants, and raised to a later opset. Those that the runtime cannot run to begin with are skipped."""
+constants, at other opsets, and rewritten for targets. Those that the runtime cannot run to begin with are skipped."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import onnx.backend.test
 import onnxruntime
 import pytest
 from onnx import numpy_helper
+from support import tool
 
 DATA = Path(onnx.backend.test.__file__).parent / "data"
 FOLDERS = sorted(
@@ -49,10 +50,14 @@ def assert_close(actual, expected):
         np.testing.assert_array_equal(actual, expected)
 
 
-def assert_gives(model, feeds, expected):
+def load(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
-    assert_close(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds), expected)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def assert_gives(model, feeds, expected):
+    assert_close(load(model).run(None, feeds), expected)
 
 
 def passes_full_check(model):
@@ -64,7 +69,16 @@ def passes_full_check(model):
     return True
 
 
-@pytest.mark.parametrize("form", ["as it is", "constant", "raised"])
+FORMS = {
+    "as it is": [],
+    "constant": [],
+    "raised": ["--opset", "23"],
+    **{f"lowered to {opset}": ["--opset", str(opset)] for opset in (9, 12, 17)},
+    **{target: ["--target", target] for target in ("tensorrt:8.2", "tensorrt", "webgpu")},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_operator(folder, form, optimize):
     model = onnx.load(folder / "model.onnx")
     inputs = [
@@ -81,13 +95,15 @@ def test_operator(folder, form, optimize):
     opset = next((entry.version for entry in model.opset_import if entry.domain == ""), 0)
     if form == "raised" and not 7 <= opset < 23:
         pytest.skip("there is nothing to raise")
+    if form.startswith("lowered") and opset <= int(FORMS[form][1]):
+        pytest.skip("there is nothing to lower")
     try:
         assert_gives(model, feeds, expected)
     except Exception:
         pytest.skip("the runtime does not give the expected outputs for the original")
 
-    result = optimize(model, "--no-verify", *(["--opset", "23"] if form == "raised" else []))
-    if form == "raised" and result.status == 2:
+    result = optimize(model, "--no-verify", *FORMS[form])
+    if "--opset" in FORMS[form] and result.status == 2:
         pytest.skip(result.stderr)
     # The tests declare the true output shapes, so a correction would be a fault of inference.
     assert result.status == 0, result.stderr
@@ -97,3 +113,20 @@ def test_operator(folder, form, optimize):
     # The runtime that folds constants may be older than the one that these tests run.
     assert [warning for warning in result.report["warnings"] if "too old for this opset" not in warning] == []
     assert_gives(result.model, feeds, expected)
+    if "--target" in FORMS[form]:
+        assert tool.mended_by_target(tool.check_file(result.output, *FORMS[form])) == []
+
+
+def test_check_predicts_which_models_lack_a_cpu_kernel(folder, tmp_path):
+    model = onnx.load(folder / "model.onnx")
+    model.ir_version = min(model.ir_version, 13)
+    onnx.save(model, tmp_path / "model.onnx")
+    try:
+        load(model)
+        lacks_kernel = False
+    except Exception as error:
+        lacks_kernel = "Could not find an implementation" in str(error) or "Kernel not found" in str(error)
+        if not lacks_kernel:
+            pytest.skip("it fails to load for another reason")
+    findings = tool.check_file(tmp_path / "model.onnx", "--target", "cpu")["findings"]
+    assert any(finding["code"].startswith("unsupported-") for finding in findings) == lacks_kernel

@@ -76,8 +76,9 @@ def body_text(graph):
     return (f"<{constants}> " if constants else "") + "{\n" + "".join(lines) + "}\n"
 
 
-def apply(rule, source, output):
-    command = [tool.BUILD / "bin" / "onnxsmith_apply_rule", rule, source, output]
+def apply(rule, source, output, text):
+    target = re.search(r"^# target: (.*)", text, re.M)
+    command = [tool.BUILD / "bin" / "onnxsmith_apply_rule", rule, source, output, target[1] if target else ""]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()
@@ -101,7 +102,7 @@ def test_golden(path, case, tmp_path):
     _, text, verdict, reason, expected = case.groups()
     before, source, output = parse(text), tmp_path / "in.onnx", tmp_path / "out.onnx"
     onnx.save(before, source)
-    said = apply(path.stem, source, output)
+    said = apply(path.stem, source, output, text)
     if verdict != "becomes":
         assert "applied" not in said
         assert f"declines: {reason}" in said if reason else said == []
@@ -113,7 +114,7 @@ def test_golden(path, case, tmp_path):
     judging.check_values(
         {"shapes": shape_sets(before), "tolerance": 2e-3 if "float16" in text else 1e-5}, source, output
     )
-    assert "applied" not in apply(path.stem, output, tmp_path / "again.onnx")
+    assert "applied" not in apply(path.stem, output, tmp_path / "again.onnx", text)
     if os.environ.get("UPDATE_GOLDEN") and not expected.strip():
         expected = body_text(after.graph)
         path.write_text(path.read_text().replace(case[0].rstrip() + "\n", case[0].rstrip() + "\n" + expected))
@@ -128,7 +129,12 @@ def test_every_case_is_read():
 
 
 def test_every_rule_and_every_guard_has_a_case():
-    source = "".join(path.read_text() for path in (tool.ROOT / "src" / "rules").glob("*.cpp"))
-    rules = set(re.findall(r'\{\s*\{\s*"([a-z0-9]+-[a-z0-9-]+)",', source))
-    assert rules == {path.stem for path, case in CASES if case[3] == "becomes"}
+    source = "".join(
+        path.read_text()
+        for pattern in ("rules/*.cpp", "targets/*_rules.*")
+        for path in (tool.ROOT / "src").glob(pattern)
+    )
+    rules = set(re.findall(r'(?:\{\s*\{|legalizing\(|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",', source))
+    # Text cannot hold a sparse tensor.
+    assert rules - {"densify-constant"} == {path.stem for path, case in CASES if case[3] == "becomes"}
     assert set(re.findall(r'decline\(\s*"(.*?)"\)', source)) <= {case[4] for _, case in CASES}

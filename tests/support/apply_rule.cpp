@@ -1,16 +1,16 @@
-// onnxsmith_apply_rule RULE IN OUT: applies one rule alone, and prints "applied" or each reason for declining.
+// onnxsmith_apply_rule RULE IN OUT TARGET: applies one rule alone, and prints "applied" or each reason for declining.
 
 #include <cstdio>
 
+#include "pipeline/catalogue.h"
 #include "pipeline/optimize.h"
-#include "rules/rules.h"
 
 int main(int argc, char** argv) try {
   using namespace onnxsmith;
-  if (argc != 4) return 2;
-  const OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false};
+  if (argc != 5) return 2;
+  const OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false, .target = argv[4]};
   const OptimizeReport report =
-      optimize_with(simplification_rules(), argv[2], options, [](const Rule&, const Node&, std::string_view reason) {
+      optimize_with(builtin_rules(), argv[2], options, [](const Rule&, const Node&, std::string_view reason) {
         std::printf("declines: %s\n", std::string(reason).c_str());
       });
   for (const Change& change : report.changes) {

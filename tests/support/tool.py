@@ -68,6 +68,17 @@ class Result:
         return self
 
 
+def check_file(source, *flags):
+    done = run("check", source, "--json", *flags)
+    report = json.loads(done.stdout)
+    assert done.returncode == any(finding["severity"] == "error" for finding in report["findings"])
+    return report
+
+
+def mended_by_target(report):
+    return [finding for finding in report["findings"] if "--target" in (finding["fix"] or "")]
+
+
 def optimize_file(source, output, *flags):
     done = run("optimize", source, "-o", output, "--json", *flags)
     report = json.loads(done.stdout)["models"][0] if done.stdout else {}

@@ -1,4 +1,4 @@
-#include "passes/opset_changes.h"
+#include "passes/opset_raising.h"
 
 #include <algorithm>
 #include <array>
@@ -7,6 +7,7 @@
 #include "ir/graph.h"
 #include "ops/operands.h"
 #include "ops/traits.h"
+#include "passes/node_edits.h"
 #include "tensor/movement.h"
 
 namespace onnxsmith {
@@ -19,25 +20,6 @@ struct OpsetChange {
   std::vector<Op> ops;
   Problem (*adapt)(Node& node);
 };
-
-void drop(Node& node, std::string_view name) {
-  std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
-}
-
-void set(Node& node, Attribute attribute) {
-  drop(node, attribute.name);
-  node.attributes.push_back(std::move(attribute));
-}
-
-void set_operator(Node& node, Op op) {
-  node.op = op;
-  node.op_type = name_of(op);
-  node.schema = nullptr;
-}
-
-void set_constant(Node& node, size_t slot, Tensor tensor, std::string_view stem) {
-  node.set_input(slot, &node.graph().add_constant(std::move(tensor), stem));
-}
 
 // Integers become int64, and floats `dtype`.
 Problem move_to_input(Node& node, std::string_view name, size_t slot, DType dtype = DType::float32) {
@@ -137,7 +119,7 @@ Problem softmax_to_13(Node& node) {
 
   Graph& graph = node.graph();
   Value* x = &node.input(0);
-  Value& result = node.output();
+
   Value* shape = &graph.add_node(Op::Shape, std::array{x}, {}, node.name + "_", &node).output();
   Value* flat = &graph.add_node(Op::Flatten, std::array{x}, {{"axis", axis}}, node.name + "_", &node).output();
   Node& inner = graph.add_node(node.op, std::array{flat}, node.attributes, "", &node);
@@ -145,9 +127,7 @@ Problem softmax_to_13(Node& node) {
   inner.extra = node.extra;
   Value& restored =
       graph.add_node(Op::Reshape, std::array{&inner.output(), shape}, {}, node.name + "_", &node).output();
-  if (!result.is_output()) Graph::swap_names(result, restored);
-  graph.replace(result, restored);
-  graph.erase(node);
+  supersede(node, restored);
   return {};
 }
 
@@ -241,7 +221,7 @@ bool is_retired(const Node& node) {
 
 }  // namespace
 
-std::string_view adapt_to_opset(Node& node, std::int64_t from, std::int64_t to) {
+std::string_view raise_to_opset(Node& node, std::int64_t from, std::int64_t to) {
   if (from < 10 && to >= 10 && is_retired(node)) return "the operator was retired at opset 10";
   // libonnx marks the first GroupNormalization as deprecated, so it has no schema.
   const bool is_understood = node.op != Op::Other || node.op_type == "GroupNormalization" || node.op_type == "Resize";

@@ -1,0 +1,66 @@
+"""Runs models on a real WebGPU device: predicted against actual placement, and fp16 against the simulation."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bench.webgpu.placement import placement_of, session
+from tests.support import oracle
+
+
+def report_of(tool: Path, *arguments: str | Path) -> Any:
+    return json.loads(subprocess.run([tool, *arguments, "--json"], capture_output=True, check=False).stdout)
+
+
+def compare_placement(tool: Path, path: Path) -> str:
+    """The runtime keeps arithmetic on sizes on the CPU by choice, which `check` does not report."""
+    findings = report_of(tool, "check", path, "--target", "webgpu")["findings"]
+    predicted = {finding["node"] for finding in findings if finding["code"] == "runs-on-cpu"}
+    placement = placement_of(str(path))
+    graphs = list(oracle.graphs(oracle.load(path).graph))
+    nodes = {node.name: node for graph in graphs for node in graph.node}
+    actual = set(placement.cpu_nodes if placement.on_gpu else nodes) & set(nodes)
+    sizes = {tensor.name for graph in graphs for tensor in graph.initializer} | {""}
+    for node in nodes.values():
+        if node.op_type in ("Shape", "Size") or sizes.issuperset(node.input):
+            sizes.update(node.output)
+    missed = {name for name in actual - predicted if not sizes.issuperset(nodes[name].output)}
+    return f"{len(nodes)} | {len(predicted & actual)} | {len(predicted - actual)} | {len(missed)}"
+
+
+def compare_fp16(original: Path, converted: Path) -> str:
+    """Errors against the float32 model on the CPU, on the same inputs."""
+    hints = original.with_suffix(".json")
+    case = json.loads(hints.read_text()) if hints.exists() else {}
+    feeds = oracle.make_feeds(oracle.load(original), case, (case.get("shapes") or [{}])[0], seed=0)
+    expected = oracle.run(original, [feeds])
+    simulated = oracle.error(expected, oracle.run(converted, [feeds], "rounded"))
+    try:
+        return f"{simulated:.1e} | {oracle.error(expected, [session(str(converted)).run(None, feeds)]):.1e}"
+    except Exception as error:
+        return f"{simulated:.1e} | fails: {str(error).splitlines()[0][-80:]}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", type=Path, help="NAME.json beside one may give its shapes and ranges")
+    parser.add_argument("--tool", type=Path, default=Path("build/release/bin/onnxsmith"))
+    arguments = parser.parse_args()
+    print("| model | nodes | on the CPU, as predicted | wrongly predicted | missed | fp16, simulated | fp16, WebGPU |")
+    print("| --- " * 7 + "|")
+    for model in arguments.models:
+        with tempfile.TemporaryDirectory() as folder:
+            single, half = Path(folder, "fp32.onnx"), Path(folder, "fp16.onnx")
+            report_of(arguments.tool, "optimize", model, "-o", single, "--target", "webgpu", "--no-verify")
+            report_of(arguments.tool, "optimize", model, "-o", half, "--target", "webgpu", "--precision", "fp16")
+            errors = compare_fp16(model, half) if half.exists() else "not converted |"
+            print(f"| {model.stem} | {compare_placement(arguments.tool, single)} | {errors} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+#include "ops/resize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/operands.h"
+#include "ops/schema.h"
+
+namespace onnxsmith {
+namespace {
+
+double ratio(const Dim& out, const Dim& in) {
+  if (out.constant() && in.constant() > 0)
+    return static_cast<double>(*out.constant()) / static_cast<double>(*in.constant());
+  if (const auto factor = exact_div(out, in).constant()) return static_cast<double>(*factor);
+  return NAN;
+}
+
+// Runtimes work in float32 and the standard in real numbers, and the two can part at a tie.
+template <class Real>
+std::int64_t source_index(const Resizing& resizing, Real index, Real length, Real scale) {
+  const Real half = 0.5;
+  const Real x = resizing.coordinates == "asymmetric"             ? index / scale
+                 : resizing.coordinates == "tf_half_pixel_for_nn" ? (index + half) / scale
+                 : resizing.coordinates == "align_corners"
+                     ? (length == 1 ? 0 : index * (length - 1) / (length * scale - 1))
+                     : (index + half) / scale - half;
+  const Real rounded = resizing.rounding == "floor"               ? std::floor(x)
+                       : resizing.rounding == "ceil"              ? std::ceil(x)
+                       : resizing.rounding == "round_prefer_ceil" ? std::floor(x + half)
+                                                                  : std::ceil(x - half);
+  return static_cast<std::int64_t>(std::clamp<Real>(rounded, 0, length - 1));
+}
+
+}  // namespace
+
+bool Resizing::all_scales(bool (*test)(double)) const {
+  return !scales.empty() &&
+         std::ranges::all_of(scales, [&](double scale) { return std::isfinite(scale) && test(scale); });
+}
+
+Resizing resizing_of(const Node& node) {
+  const bool is_old = node.op == Op::Upsample || node.schema->since_version < 11;
+  const Value* sizes = node.optional_input(3);
+  Resizing resizing{node.text("mode", "nearest"),
+                    node.text("coordinate_transformation_mode", is_old ? "asymmetric" : "half_pixel"),
+                    node.text("nearest_mode", is_old ? "floor" : "round_prefer_floor"),
+                    sizes != nullptr && !(sizes->shape() != nullptr && product(*sizes->shape()) == 0)};
+  const std::optional<std::int64_t> rank = node.input(0).rank();
+  const std::optional<Ints> axes =
+      normal_axes(listed_ints(node, "axes", node.inputs().size(), all_axes(rank.value_or(0))), rank);
+  if (!axes) return resizing;
+
+  std::vector<double> given;
+  if (const Attribute* listed = node.attribute("scales")) given.assign(listed->floats.begin(), listed->floats.end());
+  const Value* input = node.optional_input(is_old ? 1 : 2);
+  if (input != nullptr && input->stored && is_float(input->dtype()) && input->constant() != nullptr)
+    given = input->constant()->doubles();
+  const Shape targets = dims_in(sizes).value_or(Shape());
+  if (resizing.by_sizes) given.clear();
+  for (size_t i = 0; resizing.by_sizes && targets.size() == axes->size() && i < targets.size(); ++i)
+    given.push_back(ratio(targets[i], (*node.input(0).shape())[(*axes)[i]]));
+
+  const std::string_view policy = node.text("keep_aspect_ratio_policy", "stretch");
+  if (resizing.by_sizes && policy != "stretch" && !given.empty()) {
+    const bool is_known = std::ranges::all_of(given, [](double scale) { return std::isfinite(scale); });
+    std::ranges::fill(given, !is_known                ? NAN
+                             : policy == "not_larger" ? std::ranges::min(given)
+                                                      : std::ranges::max(given));
+  }
+  resizing.scales.assign(*rank, 1);
+  for (size_t i = 0; i < axes->size(); ++i) resizing.scales[(*axes)[i]] = given.size() == axes->size() ? given[i] : NAN;
+  return resizing;
+}
+
+bool replicates(const Resizing& resizing, size_t axis, const Dim& length) {
+  constexpr std::int64_t kLongestTable = 1 << 16;
+  const double scale = resizing.scales[axis];
+  if (!resizing.is_nearest() || !(scale >= 1 && scale <= kLongestTable) || scale != std::trunc(scale)) return false;
+  const bool is_periodic = resizing.coordinates.ends_with("half_pixel") ||
+                           resizing.coordinates == "half_pixel_symmetric" || resizing.coordinates == "asymmetric" ||
+                           resizing.coordinates == "tf_half_pixel_for_nn";
+  if (!is_periodic && resizing.coordinates != "align_corners") return false;
+
+  // Where the pattern repeats, three elements show it: one at each border, and one between.
+  const std::int64_t repeats = std::llround(scale);
+  const std::int64_t count = is_periodic || repeats == 1 ? 3 : length.constant().value_or(0);
+  if (count <= 0 || count > kLongestTable * 3 / repeats) return false;
+  for (std::int64_t index = 0; index < count * repeats; ++index) {
+    if (source_index<double>(resizing, index, count, scale) != index / repeats ||
+        source_index<float>(resizing, index, count, scale) != index / repeats)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/model.h"
+
+namespace onnxsmith {
+
+// What a Resize or an Upsample does, alike at every opset.
+struct Resizing {
+  bool is_nearest() const { return mode == "nearest"; }
+  // Whether every scale is known and passes the test.
+  bool all_scales(bool (*test)(double)) const;
+
+  std::string_view mode;
+  std::string_view coordinates;
+  std::string_view rounding;  // as for enlarging, before opset 11
+  bool by_sizes = false;
+  // One for each axis, and NaN where it is not known. Empty where the rank is not.
+  std::vector<double> scales;
+};
+
+Resizing resizing_of(const Node& node);
+
+// Whether each element along the axis comes out a whole number of times, in order.
+bool replicates(const Resizing& resizing, size_t axis, const Dim& length);
+
+}  // namespace onnxsmith

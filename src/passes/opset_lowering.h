@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "ir/model.h"
+#include "ops/schema.h"
+
+namespace onnxsmith {
+
+// Rewrites an inferred node of the default domain so that it means at the earlier opset `to` what it means at `from`.
+// Returns why it cannot be done, or an empty text.
+std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to);
+
+// Whether the attribute says no more than its absence would.
+bool is_default(const Attribute& attribute, const Schema& schema);
+
+}  // namespace onnxsmith

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "onnxsmith/report.h"
+#include "pipeline/workpiece.h"
+
+namespace onnxsmith {
+
+// What the repair phase mended in a model that has only been read, and what it could not.
+std::vector<Finding> defects_of(const Workpiece& work);
+
+}  // namespace onnxsmith

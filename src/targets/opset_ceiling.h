@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rewrite/limits.h"
+
+namespace onnxsmith {
+
+// Objects to what an earlier opset cannot express, so that the legalizing rules clear the way for lowering.
+class OpsetCeiling : public Limits {
+ public:
+  explicit OpsetCeiling(std::int64_t opset) : opset_(opset) {}
+
+  std::vector<Objection> objections(const Node& node) const override;
+  bool has_kernel(const Node& node, DType from, DType to) const override;
+
+ private:
+  std::int64_t opset_;
+};
+
+}  // namespace onnxsmith

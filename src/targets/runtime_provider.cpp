@@ -1,0 +1,118 @@
+#include "targets/runtime_provider.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "ops/schema.h"
+#include "targets/codes.h"
+#include "targets/definition.h"
+#include "targets/operand_facts.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr std::int64_t kNewestOpset = 26;
+constexpr std::int64_t kNewestIrVersion = 13;
+
+// Constants become initializers, and the calls of local functions are inlined.
+bool needs_no_kernel(const Node& node) { return node.op == Op::Constant || node.function != nullptr; }
+
+// The runtime folds what is constant when it loads, and keeps arithmetic on sizes on the CPU by choice.
+bool belongs_on_host(const Node& node) {
+  const auto is_fixed = [](const Value* input) { return input == nullptr || input->stored || input->contents; };
+  const auto holds_sizes = [](const Value* output) { return output == nullptr || output->contents; };
+  const auto is_small = [](const Value* output) {
+    return output == nullptr ||
+           (output->shape() != nullptr &&
+            product(*output->shape()).constant().value_or(INT64_MAX) <= std::int64_t{Contents::kMostItems});
+  };
+  if (node.op == Op::Other || !node.subgraphs().empty()) return false;
+  return std::ranges::all_of(node.outputs(), holds_sizes) ||
+         std::ranges::all_of(node.inputs(),
+                             [](const Value* input) { return input == nullptr || input->constant() != nullptr; }) ||
+         (std::ranges::all_of(node.inputs(), is_fixed) && std::ranges::all_of(node.outputs(), is_small));
+}
+
+Objection missing_kernel(const Node& node, const KernelTable& table, std::string_view finding, Severity severity,
+                         std::string_view consequence) {
+  const bool has_operator = table.has_operator(node);
+  const std::string gap = has_operator             ? "for " + types_of(node)
+                          : node.schema != nullptr ? fmt::format("at opset {}", node.graph().opset(node.domain))
+                                                   : "";
+  return {finding, severity, has_operator ? about::kType : about::kOperator,
+          fmt::format("{} has no kernel{}{}, so {}", printable(node.qualified_type()), gap.empty() ? "" : " ", gap,
+                      consequence)};
+}
+
+// Where no provider has a kernel, the runtime puts the operator's definition in its place.
+std::optional<Objection> as_expanded(const Node& node, const KernelTable& table, const Limits& limits) {
+  const std::unique_ptr<Model> definition = definition_of(node, false);
+  if (!definition) return std::nullopt;
+  Objection result = missing_kernel(node, table, code::kExpandedByRuntime, Severity::note, "the runtime spells it out");
+  result.is_refusal = false;
+  for (const Node& part : definition->graph().nodes()) {
+    for (const Objection& objection : limits.objections(part)) {
+      if (!objection.is_refusal || objection.severity <= result.severity) continue;
+      result = {objection.code, objection.severity, result.about,
+                fmt::format("{} is spelled out, and there {}", node.op_type, objection.message)};
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+bool Cpu::can_run(const Node& node) const {
+  return table_.has_kernel(node) || table_.has_kernel(node, DType::float16, DType::float32);
+}
+
+std::vector<Objection> Cpu::objections(const Node& node) const {
+  if (needs_no_kernel(node) || table_.has_kernel(node)) return {};
+  if (std::optional<Objection> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
+  if (!can_run(node))
+    return {missing_kernel(node, table_,
+                           table_.has_operator(node) ? code::kUnsupportedType : code::kUnsupportedOperator,
+                           Severity::error, "the model does not load")};
+  Objection widened =
+      missing_kernel(node, table_, code::kRunsInFp32, Severity::note, "it runs in float32, between Casts");
+  widened.is_refusal = false;
+  return {widened};
+}
+
+void Cpu::examine_model(Model& model, const FileFacts& /*file*/, std::vector<Finding>& findings) const {
+  const std::int64_t opset = model.graph().opset();
+  if (opset <= kNewestOpset && model.ir_version <= kNewestIrVersion) return;
+  findings.push_back({Severity::error, std::string(code::kUnsupportedVersion), "",
+                      fmt::format("the model has opset {} and IR version {}, and the runtime loads up to {} and {}",
+                                  opset, model.ir_version, kNewestOpset, kNewestIrVersion),
+                      opset > kNewestOpset ? fmt::format("optimize --opset {}", kNewestOpset) : ""});
+}
+
+std::vector<Objection> GpuProvider::objections(const Node& node) const {
+  if (needs_no_kernel(node)) return {};
+  const bool has_fallback = cpu_.can_run(node);
+  if (has_fallback && belongs_on_host(node)) return {};
+  if (table_.has_kernel(node)) {
+    std::vector<Objection> found;
+    examine_kernel(node, found);
+    return found;
+  }
+  if (has_fallback) return {missing_kernel(node, table_, code::kRunsOnCpu, Severity::warning, "it runs on the CPU")};
+  if (std::optional<Objection> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
+  const bool is_known = node.schema != nullptr || node.domain == "com.microsoft";
+  return {missing_kernel(
+      node, table_, table_.has_operator(node) ? code::kUnsupportedType : code::kUnsupportedOperator,
+      is_known ? Severity::warning : Severity::error,
+      is_known ? "it needs a newer runtime, as the CPU has none either" : "it needs a library of custom operators")};
+}
+
+void DirectMl::examine_kernel(const Node& node, std::vector<Objection>& objections) const {
+  constexpr std::int64_t kHighestRank = 8;
+  if (highest_rank(node) > kHighestRank)
+    objections.push_back(
+        {code::kUnsupportedShape, Severity::error, about::kLayout, node.op_type + " has a tensor of more than 8 dims"});
+}
+
+}  // namespace onnxsmith

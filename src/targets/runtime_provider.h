@@ -1,0 +1,57 @@
+#pragma once
+
+#include "targets/kernel_table.h"
+#include "targets/target.h"
+
+namespace onnxsmith {
+
+// ONNX Runtime on the CPU, which also takes whatever another provider leaves.
+class Cpu : public Target {
+ public:
+  std::string source() const override { return std::string(table_.source()); }
+  std::vector<Objection> objections(const Node& node) const override;
+  bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
+  void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
+
+  // In its own types, or with float16 widened.
+  bool can_run(const Node& node) const;
+
+ private:
+  KernelTable table_{"cpu"};
+};
+
+// One of ONNX Runtime's GPU providers. Its table may be older than the user's runtime, so a gap in it is a warning.
+class GpuProvider : public Target {
+ public:
+  explicit GpuProvider(std::string_view table) : table_(table) {}
+
+  std::string source() const override { return std::string(table_.source()); }
+  std::vector<Objection> objections(const Node& node) const override;
+  bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
+  void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override {
+    cpu_.examine_model(model, file, findings);
+  }
+
+ protected:
+  // About a node that has a kernel.
+  virtual void examine_kernel(const Node& /*node*/, std::vector<Objection>& /*objections*/) const {}
+
+ private:
+  KernelTable table_;
+  Cpu cpu_;
+};
+
+class Cuda : public GpuProvider {
+ public:
+  Cuda() : GpuProvider("cuda") {}
+};
+
+class DirectMl : public GpuProvider {
+ public:
+  DirectMl() : GpuProvider("directml") {}
+
+ private:
+  void examine_kernel(const Node& node, std::vector<Objection>& objections) const override;
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "format/read_notes.h"
+#include "rewrite/limits.h"
+
+namespace onnxsmith {
+
+// What is known of a model beyond its graph.
+struct FileFacts {
+  const ReadNotes& notes;
+  std::uint64_t bytes;  // data files included
+  std::uint64_t largest_file;
+};
+
+// A place where models run: a table of operators, and its objections. Safe to use from many threads.
+class Target : public Limits {
+ public:
+  // Where its table comes from.
+  virtual std::string source() const = 0;
+  // The findings that do not make one rewrite better than another.
+  virtual void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const = 0;
+};
+
+struct NamedTarget {
+  std::string name;  // with its version
+  std::shared_ptr<const Target> target;
+};
+
+// Empty for an empty name. An unknown one is a usage error.
+NamedTarget find_target(const std::string& name);
+
+}  // namespace onnxsmith

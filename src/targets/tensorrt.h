@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "targets/table.h"
+#include "targets/target.h"
+
+namespace onnxsmith {
+
+// The oldest minor version stands for each major one from 10 on.
+enum class Release { v8_2, v8_6, v10, v11 };
+
+// What TensorRT's ONNX parser accepts. A row of its table holds an operator, the first release with an importer for
+// it, its documented types, and those of 8.6.
+class TensorRt : public Target {
+ public:
+  explicit TensorRt(Release release);
+
+  std::string source() const override { return source_; }
+  std::vector<Objection> objections(const Node& node) const override;
+  bool has_kernel(const Node& node, DType from, DType to) const override;
+  void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
+
+ private:
+  bool knows_type(DType dtype) const;
+  bool takes(const Node& node, DType data) const;
+  void examine_types(const Node& node, std::vector<Objection>& objections) const;
+
+  Release release_;
+  std::string source_;
+  std::map<std::string_view, TypeSet> operators_;
+};
+
+// The restrictions of single operators, on a node whose operator the release has.
+void examine_tensorrt_operator(const Node& node, Release release, std::vector<Objection>& objections);
+
+}  // namespace onnxsmith

@@ -1,0 +1,59 @@
+#include "targets/webgpu.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "targets/codes.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr std::uint64_t kLargestBinding = 128 << 20;
+constexpr std::uint64_t kLargestArrayBuffer = 0x7fe00000;
+constexpr std::uint64_t kWebAssemblyMemory = std::uint64_t{1} << 32;
+
+}  // namespace
+
+void WebGpu::examine_kernel(const Node& node, std::vector<Objection>& objections) const {
+  if ((node.op == Op::Concat || node.op == Op::Split) &&
+      std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
+    objections.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,
+                          node.op_type + " needs more than the 8 buffers that a shader has by default", false});
+  }
+}
+
+void WebGpu::examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const {
+  GpuProvider::examine_model(model, file, findings);
+  const auto add = [&](Severity severity, std::string_view finding, std::string subject, std::string message) {
+    findings.push_back({severity, std::string(finding), std::move(subject), std::move(message)});
+  };
+  const Value* largest = nullptr;
+  const Value* half = nullptr;
+  for_each_graph(model, [&](const Graph& graph) {
+    for_each_value(graph, [&](const Value& value) {
+      if (static_bytes(value.type) > (largest != nullptr ? static_bytes(largest->type) : kLargestBinding))
+        largest = &value;
+      if (half == nullptr && value.dtype() == DType::float16) half = &value;
+    });
+  });
+  if (largest != nullptr) {
+    add(Severity::warning, code::kLargeTensor, largest->name(),
+        fmt::format("the largest tensor takes {}, and a device need not bind more than 128 MiB",
+                    format_bytes(*static_bytes(largest->type))));
+  }
+  if (half != nullptr)
+    add(Severity::note, code::kNeedsShaderF16, half->name(),
+        "float16 needs the optional feature shader-f16, so keep a float32 model too");
+  if (file.bytes > kWebAssemblyMemory) {
+    add(Severity::warning, code::kLargeFile, "",
+        fmt::format("the model takes {}, and WebAssembly has 4 GiB for the weights that stay on the CPU",
+                    format_bytes(file.bytes)));
+  }
+  if (file.largest_file > kLargestArrayBuffer) {
+    add(Severity::warning, code::kLargeFile, "",
+        fmt::format("a file of {} is more than an ArrayBuffer holds, which fails in proxy-worker mode",
+                    format_bytes(file.largest_file)));
+  }
+}
+
+}  // namespace onnxsmith

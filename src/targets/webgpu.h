@@ -1,0 +1,21 @@
+#pragma once
+
+#include "targets/runtime_provider.h"
+
+namespace onnxsmith {
+
+// Inputs and outputs together may take 8 storage buffers in one shader.
+inline constexpr size_t kMostBufferOperands = 7;
+
+// ONNX Runtime's WebGPU provider, on a device with WebGPU's default limits, in a browser.
+class WebGpu : public GpuProvider {
+ public:
+  WebGpu() : GpuProvider("webgpu") {}
+
+  void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
+
+ private:
+  void examine_kernel(const Node& node, std::vector<Objection>& objections) const override;
+};
+
+}  // namespace onnxsmith
