@@ -33,17 +33,18 @@ def compare_placement(tool: Path, path: Path) -> str:
     return f"{len(nodes)} | {len(predicted & actual)} | {len(predicted - actual)} | {len(missed)}"
 
 
-def compare_fp16(original: Path, converted: Path) -> str:
+def compare_errors(original: Path, single: Path, half: Path) -> str:
     """Errors against the float32 model on the CPU, on the same inputs."""
     hints = original.with_suffix(".json")
     case = json.loads(hints.read_text()) if hints.exists() else {}
     feeds = oracle.make_feeds(oracle.load(original), case, (case.get("shapes") or [{}])[0], seed=0)
     expected = oracle.run(original, [feeds])
-    simulated = oracle.error(expected, oracle.run(converted, [feeds], "rounded"))
-    try:
-        return f"{simulated:.1e} | {oracle.error(expected, [session(str(converted)).run(None, feeds)]):.1e}"
-    except Exception as error:
-        return f"{simulated:.1e} | fails: {str(error).splitlines()[0][-80:]}"
+    results = [
+        [session(str(single)).run(None, feeds)],
+        oracle.run(half, [feeds], "rounded"),
+        [session(str(half)).run(None, feeds)],
+    ]
+    return " | ".join(f"{oracle.error(expected, result):.0e}" for result in results)
 
 
 def main() -> None:
@@ -51,14 +52,14 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path, help="NAME.json beside one may give its shapes and ranges")
     parser.add_argument("--tool", type=Path, default=Path("build/release/bin/onnxsmith"))
     arguments = parser.parse_args()
-    print("| model | nodes | on the CPU, as predicted | wrongly predicted | missed | fp16, simulated | fp16, WebGPU |")
-    print("| --- " * 7 + "|")
+    print("| model | nodes | on the CPU, as predicted | wrongly predicted | missed | fp32 | fp16, simulated | fp16 |")
+    print("| --- " * 8 + "|")
     for model in arguments.models:
         with tempfile.TemporaryDirectory() as folder:
             single, half = Path(folder, "fp32.onnx"), Path(folder, "fp16.onnx")
             report_of(arguments.tool, "optimize", model, "-o", single, "--target", "webgpu", "--no-verify")
             report_of(arguments.tool, "optimize", model, "-o", half, "--target", "webgpu", "--precision", "fp16")
-            errors = compare_fp16(model, half) if half.exists() else "not converted |"
+            errors = compare_errors(model, single, half) if half.exists() else "| not converted |"
             print(f"| {model.stem} | {compare_placement(arguments.tool, single)} | {errors} |", flush=True)
 
 

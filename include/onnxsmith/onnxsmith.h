@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "onnxsmith/compare.h"
 #include "onnxsmith/error.h"
+#include "onnxsmith/inspect.h"
 #include "onnxsmith/options.h"
 #include "onnxsmith/report.h"
 

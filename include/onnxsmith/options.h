@@ -30,12 +30,16 @@ struct VerifyOptions {
   std::vector<std::filesystem::path> sample_inputs;
   // An ONNX Runtime shared library to use in place of the one that onnxsmith was built with.
   std::filesystem::path runtime_library;
+  // A promise that an input holds nothing but these numbers. Samples keep it, and rewrites may rely on it.
+  std::map<std::string, std::vector<double>> assume_values;
 };
 
 // Called on the calling thread, with a short name for the stage and the share of it that is done.
 using ProgressCallback = std::function<void(std::string_view stage, double done)>;
 
 enum class Precision { fp16, bf16, fp32 };
+
+enum class Minimize { size, memory };
 
 struct OptimizeOptions {
   // By default NAME.opt.onnx beside the input, or the input itself with `in_place`.
@@ -74,6 +78,9 @@ struct OptimizeOptions {
 
   // One of targets().
   std::string target;
+  std::optional<Minimize> minimize;
+  // Also measures the error of each inner value that keeps its name.
+  bool trace = false;
 };
 
 struct CheckOptions {

@@ -28,10 +28,21 @@ struct RuleDescription {
   bool opt_in = false;    // off unless it is named
 };
 
+// What the scorer of the NeuroGolf contest makes of a model.
+struct NeuroGolfScore {
+  bool accepted = false;
+  std::string reason;  // why not
+  std::optional<std::uint64_t> memory;
+  std::optional<std::uint64_t> params;
+  std::optional<double> score;
+};
+
 struct ModelSummary {
   std::uint64_t nodes = 0;  // subgraphs and functions included
   std::uint64_t bytes = 0;  // external data included
   std::map<std::string, std::uint64_t> operators;
+  std::optional<std::uint64_t> intermediate_bytes;  // when minimising memory, and all sizes are known
+  std::optional<NeuroGolfScore> neurogolf;          // for that target
 };
 
 struct Change {
@@ -58,6 +69,14 @@ struct Verification {
   std::string runtime_version;
   std::vector<std::string> samples;  // a description of each
   std::vector<std::string> notes;    // where the comparison was weaker than usual, and why
+};
+
+// The largest error of one value on any sample, as a share of its largest magnitude. Infinite for a mismatch of shapes,
+// integers or NaNs.
+struct ValueError {
+  std::string value;
+  std::string node;  // that makes it
+  double error = 0;
 };
 
 // Connected nodes that stay in fp32 for one reason.
@@ -111,7 +130,9 @@ struct OptimizeReport {
   std::optional<PrecisionSummary> precision;
   Verification verification;
   std::optional<TargetSummary> target;
-  std::vector<Finding> findings;  // what the target still dislikes
+  std::vector<Finding> findings;         // what the target still dislikes
+  std::vector<std::string> assumptions;  // the promises about inputs on which the result rests
+  std::vector<ValueError> trace;
 };
 
 }  // namespace onnxsmith

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace onnxsmith {
 namespace {
 
@@ -16,12 +18,47 @@ Dim size_of(const Value& value, std::int64_t axis) {
   return axis >= -rank && axis < rank ? (*value.shape())[axis < 0 ? axis + rank : axis] : Dim();
 }
 
+// The result's elements, times the size of each label that is summed over.
+Dim einsum_multiply_adds(const Node& node) {
+  std::string equation(node.text("equation", ""));
+  std::erase(equation, ' ');
+  const size_t arrow = equation.find("->");
+  const std::string operands = equation.substr(0, arrow);
+  const std::vector<std::string_view> terms = split(operands, ',');
+  if (terms.size() < 2 || terms.size() != node.inputs().size()) return 0;
+  Dim count = elements_of(node.output());
+  std::string seen = ".";
+  for (size_t slot = 0; slot < terms.size(); ++slot) {
+    const std::string_view term = terms[slot];
+    for (size_t i = 0; i < term.size(); ++i) {
+      const bool is_summed = arrow != std::string::npos ? equation.find(term[i], arrow) == std::string::npos
+                                                        : std::ranges::count(operands, term[i]) > 1;
+      if (!is_summed || seen.find(term[i]) != std::string::npos) continue;
+      seen += term[i];
+      count =
+          count * size_of(node.input(slot), static_cast<std::int64_t>(i) - (term.find('.') < i ? std::ssize(term) : 0));
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 Dim multiply_adds(const Node& node) {
   switch (node.op) {
+    case Op::MatMulInteger:
+    case Op::QLinearMatMul:
     case Op::MatMul: return elements_of(node.output()) * size_of(node.input(0), -1);
     case Op::Gemm: return elements_of(node.output()) * size_of(node.input(0), node.integer("transA", 0) != 0 ? 0 : 1);
+    case Op::Einsum: return einsum_multiply_adds(node);
+    case Op::Attention: {
+      // Scores, and then their product with the values.
+      const Dim past = node.optional_input(4) != nullptr ? size_of(node.input(4), -2) : 0;
+      return (elements_of(node.input(0)) + elements_of(node.output())) * (size_of(node.input(1), -2) + past);
+    }
+    case Op::QLinearConv: return elements_of(node.output()) * elements_of(node.input(3), 1);
+    case Op::ConvInteger:
+    case Op::DeformConv:
     case Op::Conv: return elements_of(node.output()) * elements_of(node.input(1), 1);
     case Op::ConvTranspose: return elements_of(node.input(0)) * elements_of(node.input(1), 1);
     case Op::LSTM:

@@ -11,6 +11,15 @@ ModelSummary summarize(Model& model, std::uint64_t bytes) {
   return summary;
 }
 
+ModelSummary summarize(const LoadedModel& loaded) {
+  ModelSummary summary = summarize(*loaded.model, loaded.bytes);
+  for (const std::string& op_type : loaded.notes.repeated_operators) {
+    ++summary.nodes;
+    ++summary.operators[op_type];
+  }
+  return summary;
+}
+
 bool has_dtype(Model& model, DType dtype) {
   bool found = false;
   for_each_graph(model, [&](const Graph& graph) {

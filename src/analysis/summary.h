@@ -2,12 +2,15 @@
 
 #include <cstdint>
 
+#include "format/read.h"
 #include "ir/model.h"
 #include "onnxsmith/report.h"
 
 namespace onnxsmith {
 
 ModelSummary summarize(Model& model, std::uint64_t bytes);
+// Of the file as it was read.
+ModelSummary summarize(const LoadedModel& loaded);
 
 // Whether any value has the type. The model must be inferred.
 bool has_dtype(Model& model, DType dtype);

@@ -4,135 +4,193 @@
 
 #include "base/fail.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "cli/flag_values.h"
-#include "cli/outcome.h"
-#include "onnxsmith/onnxsmith.h"
 
 namespace onnxsmith::cli {
 namespace {
 
-constexpr const char* kOptimizeExamples = R"(Examples:
+constexpr const char* kOptimizeFooter = R"(Examples:
   onnxsmith optimize model.onnx                      writes model.opt.onnx
   onnxsmith optimize model.onnx -o small.onnx --json
   onnxsmith optimize models/ -o optimised/ -j 4      a folder, four at a time
   onnxsmith optimize model.onnx --dry-run            what would be saved
   onnxsmith optimize model.onnx --precision fp16 --sample-inputs real.npz
-  onnxsmith optimize model.onnx --opset 20 --dim batch=1
+  onnxsmith optimize model.onnx --target tensorrt --dim batch=1
   onnxsmith optimize model.onnx --sample-shape image=1,3,224,224
 
 Exit status: 0 done, 1 results differ, 2 wrong call, 3 bad input, 4 output not written.
 )";
 
-// The flags of `optimize` whose text needs more than CLI11's own parsing.
-struct RawFlags {
-  std::vector<std::string> inputs, dims, input_shapes, shapes, ranges, sample_inputs;
-  std::string output, runtime_library, fold_limit, precision;
-  bool no_verify = false, quiet = false, verbose = false;
+using Texts = std::vector<std::string>;
+
+// Adds the flags of one command, each of which writes straight into its options.
+class Flags {
+ public:
+  explicit Flags(CLI::App& app) : app_(app) {}
+
+  void group(const char* name) { app_.option_defaults()->group(name); }
+  void toggle(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
+  void action(const char* name, const std::function<void()>& act, const char* help) {
+    app_.add_flag_callback(name, act, help);
+  }
+
+  template <class Value>
+  CLI::Option* single(const char* name, Value& value, const char* type, const std::string& help) {
+    return app_.add_option(name, value, help)->type_name(type);
+  }
+
+  CLI::Option* text(const char* name, const std::function<void(const std::string&)>& take, const char* type,
+                    const char* help) {
+    return app_.add_option_function(name, take, help)->type_name(type);
+  }
+
+  CLI::Option* path(const char* name, std::filesystem::path& value, const char* help) {
+    return text(name, [&value](const std::string& given) { value = given; }, "PATH", help);
+  }
+
+  // One value for each occurrence, so that the flag cannot swallow the input after it.
+  CLI::Option* repeated(const char* name, const std::function<void(const Texts&)>& take, const char* type,
+                        const char* help) {
+    return app_.add_option_function(name, take, help)->type_name(type)->allow_extra_args(false);
+  }
+
+  CLI::Option* paths(const char* name, std::vector<std::filesystem::path>& values, const char* help) {
+    return repeated(name, [&values](const Texts& given) { values.assign(given.begin(), given.end()); }, "PATH", help);
+  }
+
+  CLI::Option* names(const char* name, Texts& values, const char* type, const char* help) {
+    return repeated(name, [&values](const Texts& given) { values = given; }, type, help);
+  }
+
+  template <class Map>
+  void named(const char* name, Map& values, Map (*parse)(std::string_view, const Texts&), const char* type,
+             const char* help) {
+    repeated(name, [name, &values, parse](const Texts& given) { values = parse(name, given); }, type, help);
+  }
+
+  // The type lists the choices, in the order of the enumerators.
+  template <class Enum>
+  void choice(const char* name, std::optional<Enum>& value, const char* type, const char* help) {
+    const std::vector<std::string_view> choices = split(type, '|');
+    const auto take = [&value, choices](const std::string& given) {
+      value = static_cast<Enum>(std::ranges::find(choices, given) - choices.begin());
+    };
+    text(name, take, type, help)->check(CLI::IsMember(Texts(choices.begin(), choices.end())).description(""));
+  }
+
+ private:
+  CLI::App& app_;
 };
 
-// One value for each occurrence, so that the flag cannot swallow the input after it.
-CLI::Option* add_repeatable(CLI::App& app, const char* name, std::vector<std::string>& values, const char* type,
-                            const char* help) {
-  return app.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+template <class Options>
+void add_setting_flags(Flags& flags, Options& options, const std::string& verb) {
+  flags.single("--target", options.target, "TARGET", verb + " one of " + join(targets(), ", "));
+  flags.named("--dim", options.dims, parse_sizes, "NAME=SIZE", "Fix a named dim of the inputs");
+  flags.named("--input-shape", options.input_shapes, parse_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
 }
 
-void add_shape_flags(CLI::App& app, RawFlags& raw) {
-  add_repeatable(app, "--dim", raw.dims, "NAME=SIZE", "Fix a named dim of the inputs");
-  add_repeatable(app, "--input-shape", raw.input_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
+void add_sample_flags(Flags& flags, VerifyOptions& options) {
+  flags.single("--tolerance", options.tolerance, "X",
+               "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)");
+  flags.single("--seed", options.seed, "N", "Seed of the random samples");
+  flags.named("--sample-shape", options.sample_shapes, parse_shapes, "NAME=1,3,8,8", "The shape of an input's samples");
+  flags.named("--sample-range", options.sample_ranges, parse_ranges, "NAME=LOW:HIGH",
+              "The range of an input's samples, HIGH excluded");
+  flags.paths("--sample-inputs", options.sample_inputs, "Real inputs: .npz, .npy or a test_data_set folder");
+  flags.named("--assume-values", options.assume_values, parse_values, "NAME=0,1",
+              "Promise that an input holds only these numbers");
+  flags.path("--runtime-library", options.runtime_library, "The libonnxruntime.so to run models with");
 }
 
-void add_target_flag(CLI::App& app, std::string& target, const std::string& verb) {
-  app.add_option("--target", target, verb + " one of " + join(targets(), ", "))->type_name("TARGET");
+void add_report_flags(Flags& flags, Presentation& presentation, bool has_page) {
+  flags.group("Report");
+  flags.toggle("--json", presentation.json, "Print the report as JSON");
+  if (has_page) flags.path("--report", presentation.page, "Also write the report as one HTML page");
+  flags.action("-v,--verbose", [&] { presentation.verbosity = Verbosity::verbose; }, "Leave nothing out");
 }
 
-void add_check_flags(CLI::App& app, CheckCommand& command, RawFlags& raw) {
-  app.add_option("model", raw.output, "A model, binary or text")->required()->type_name("PATH");
-  add_target_flag(app, command.options.target, "Also judge it for");
-  add_shape_flags(app, raw);
-  app.add_flag("--json", command.json, "Print the findings as JSON");
-  app.add_flag("-v,--verbose", command.verbose, "List every node");
-}
-
-void add_optimize_flags(CLI::App& app, OptimizeCommand& command, RawFlags& raw) {
+void add_flags(Flags flags, OptimizeCommand& command) {
   OptimizeOptions& options = command.options;
-  app.add_option("input", raw.inputs, "Models, binary or text, or folders of them")->required()->type_name("PATH");
+  flags.paths("input", command.inputs, "Models, binary or text, or folders of them")->required()->allow_extra_args();
 
-  app.option_defaults()->group("Output");
-  app.add_option("-o,--output", raw.output, "The output file, or a folder for several (default: NAME.opt.onnx)")
-      ->type_name("PATH");
-  app.add_flag("--in-place", options.in_place, "Overwrite the input");
-  app.add_flag("--dry-run", options.dry_run, "Report the savings and write nothing");
-  app.add_flag("--external-data", options.external_data, "Put the weights in OUTPUT.data");
-  app.add_option("-j,--jobs", command.jobs, "Models to work on at once (default: one a core)")
-      ->type_name("N")
+  flags.group("Output");
+  flags.path("-o,--output", options.output, "The output file, or a folder for several (default: NAME.opt.onnx)");
+  flags.toggle("--in-place", options.in_place, "Overwrite the input");
+  flags.toggle("--dry-run", options.dry_run, "Report the savings and write nothing");
+  flags.toggle("--external-data", options.external_data, "Put the weights in OUTPUT.data");
+  flags.single("-j,--jobs", command.jobs, "N", "Models to work on at once (default: one a core)")
       ->check(CLI::Range(1, 256).description(""));
 
-  app.option_defaults()->group("Rewrites");
-  app.add_flag("--freeze-initializers", options.freeze_initializers,
+  flags.group("Rewrites");
+  add_setting_flags(flags, options, "Rewrite for");
+  flags.single("--opset", options.opset, "N", "Raise the opset, which allows more fusions, or lower it");
+  flags.choice("--minimize", options.minimize, "size|memory",
+               "Also make the file, or the intermediate tensors, as small as can be");
+  flags.toggle("--freeze-initializers", options.freeze_initializers,
                "Make initializers that are also inputs constants");
-  app.add_option("--opset", options.opset, "Raise the opset, which allows more fusions, or lower it")->type_name("N");
-  add_target_flag(app, options.target, "Rewrite for");
-  add_shape_flags(app, raw);
-  app.add_option("--fold-limit", raw.fold_limit, "Let each folded node grow the file by this much, as in 4096 or 10MB")
-      ->type_name("BYTES");
-  add_repeatable(app, "--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")
-      ->delimiter(',');
-  add_repeatable(app, "--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
-  add_repeatable(app, "--only", options.only, "RULES", "Use these rules and the required repairs alone")
-      ->delimiter(',');
+  flags.text(
+      "--fold-limit", [&](const std::string& given) { options.fold_limit = parse_bytes("--fold-limit", given); },
+      "BYTES", "Let each folded node grow the file by this much, as in 4096 or 10MB");
+  flags.names("--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")->delimiter(',');
+  flags.names("--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
+  flags.names("--only", options.only, "RULES", "Use these rules and the required repairs alone")->delimiter(',');
 
-  app.option_defaults()->group("Precision");
-  app.add_option("--precision", raw.precision, "Convert to fp16, bf16 or fp32")
-      ->type_name("TYPE")
-      ->check(CLI::IsMember({"fp16", "bf16", "fp32"}).description(""));
-  app.add_flag("--convert-io", options.convert_io, "Convert the inputs and outputs too");
-  app.add_flag("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");
-  add_repeatable(app, "--keep-fp32", options.keep_fp32, "NAMES",
-                 "Operator types or node names, with * and ?, to keep in fp32")
+  flags.group("Precision");
+  flags.choice("--precision", options.precision, "fp16|bf16|fp32", "Convert to this type");
+  flags.toggle("--convert-io", options.convert_io, "Convert the inputs and outputs too");
+  flags.toggle("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");
+  flags.names("--keep-fp32", options.keep_fp32, "NAMES", "Operator types or node names, with * and ?, to keep in fp32")
       ->delimiter(',');
 
-  app.option_defaults()->group("Verification");
-  app.add_flag("--no-verify", raw.no_verify, "Do not run the result against the input");
-  app.add_flag("--require-verified", options.require_verified, "Fail if the result cannot be verified");
-  app.add_flag("--strict", options.strict, "Fail if a rewrite changes the results, instead of withdrawing it");
-  app.add_option("--tolerance", options.verification.tolerance,
-                 "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)")
-      ->type_name("X");
-  app.add_option("--seed", options.verification.seed, "Seed of the random samples")->type_name("N");
-  add_repeatable(app, "--sample-shape", raw.shapes, "NAME=1,3,8,8", "The shape of an input's samples");
-  add_repeatable(app, "--sample-range", raw.ranges, "NAME=LOW:HIGH", "The range of an input's samples, HIGH excluded");
-  add_repeatable(app, "--sample-inputs", raw.sample_inputs, "PATH",
-                 "Real inputs: .npz, .npy or a test_data_set folder");
-  app.add_option("--runtime-library", raw.runtime_library, "The libonnxruntime.so to verify with")->type_name("PATH");
+  flags.group("Verification");
+  flags.action("--no-verify", [&] { options.verify = false; }, "Do not run the result against the input");
+  flags.toggle("--require-verified", options.require_verified, "Fail if the result cannot be verified");
+  flags.toggle("--strict", options.strict, "Fail if a rewrite changes the results, instead of withdrawing it");
+  add_sample_flags(flags, options.verification);
 
-  app.option_defaults()->group("Report");
-  app.add_flag("--json", command.json, "Print the report as JSON");
-  app.add_flag("-q,--quiet", raw.quiet, "Print only warnings and errors");
-  app.add_flag("-v,--verbose", raw.verbose, "Also print the samples, and where each rule acted");
+  add_report_flags(flags, command, true);
+  flags.action("-q,--quiet", [&] { command.verbosity = Verbosity::quiet; }, "Print only warnings and errors");
 }
 
-void interpret(const RawFlags& raw, OptimizeCommand& command) {
-  VerifyOptions& verification = command.options.verification;
-  command.inputs.assign(raw.inputs.begin(), raw.inputs.end());
-  command.options.output = raw.output;
-  command.options.verify = !raw.no_verify;
-  command.verbosity = raw.quiet ? Verbosity::quiet : raw.verbose ? Verbosity::verbose : Verbosity::normal;
-  verification.sample_inputs.assign(raw.sample_inputs.begin(), raw.sample_inputs.end());
-  for (const Precision precision : {Precision::fp16, Precision::bf16, Precision::fp32}) {
-    if (raw.precision == name_of(precision)) command.options.precision = precision;
-  }
-  command.options.dims = parse_sizes("--dim", raw.dims);
-  command.options.input_shapes = parse_shapes("--input-shape", raw.input_shapes);
-  if (!raw.fold_limit.empty()) command.options.fold_limit = parse_bytes("--fold-limit", raw.fold_limit);
-  verification.runtime_library = raw.runtime_library;
-  verification.sample_shapes = parse_shapes("--sample-shape", raw.shapes);
-  verification.sample_ranges = parse_ranges("--sample-range", raw.ranges);
+void add_flags(Flags flags, CheckCommand& command) {
+  flags.path("model", command.input, "A model, binary or text")->required();
+  add_setting_flags(flags, command.options, "Also judge it for");
+  add_report_flags(flags, command, false);
+}
+
+void add_flags(Flags flags, InspectCommand& command) {
+  flags.paths("model", command.inputs, "A model, or several or folders of them for a row each")
+      ->required()
+      ->allow_extra_args();
+  add_setting_flags(flags, command.options, "Add the findings, and any score, of");
+  flags.toggle("--nodes", command.options.nodes, "List each node");
+  add_report_flags(flags, command, true);
+}
+
+void add_flags(Flags flags, CompareCommand& command) {
+  flags.path("a", command.a, "The model to measure against")->required();
+  flags.path("b", command.b, "The other model")->required();
+  add_sample_flags(flags, command.options.verification);
+  add_report_flags(flags, command, true);
+}
+
+void add_flags(Flags flags, RulesCommand& command) { flags.toggle("--json", command.json, "Print the list as JSON"); }
+
+template <class Kind>
+void add_command(CLI::App& app, std::optional<Command>& chosen, const char* name, const char* summary,
+                 const char* footer, Kind defaults = {}) {
+  const auto command = std::make_shared<Kind>(std::move(defaults));
+  CLI::App* added =
+      app.add_subcommand(name, summary)->footer(footer)->callback([&chosen, command] { chosen = *command; });
+  add_flags(Flags(*added), *command);
 }
 
 }  // namespace
 
 Command parse_arguments(int argc, char** argv) {
-  CLI::App app("Repairs and shrinks ONNX models, and checks each result against its original.", "onnxsmith");
+  CLI::App app("Repairs, shrinks, converts and retargets ONNX models, and checks each result against its original.",
+               "onnxsmith");
   app.set_version_flag("--version", "onnxsmith " + std::string(version()));
   app.footer("Example:\n  onnxsmith optimize model.onnx\n\n`onnxsmith COMMAND --help` lists a command's flags.\n");
   app.get_formatter()->column_width(34);
@@ -140,21 +198,16 @@ Command parse_arguments(int argc, char** argv) {
   app.get_formatter()->enable_footer_formatting(false);
 #endif
 
-  OptimizeCommand optimize{.jobs = available_cores()};
-  RawFlags raw;
-  CLI::App* optimize_app =
-      app.add_subcommand("optimize", "Repair, shrink and verify models")->footer(kOptimizeExamples);
-  add_optimize_flags(*optimize_app, optimize, raw);
-
-  CheckCommand check;
-  CLI::App* check_app =
-      app.add_subcommand("check", "Say what is wrong with a model, and what mends it")
-          ->footer("Exit status: 0 no known blocker, 1 errors were found, 2 wrong call, 3 bad input.\n");
-  add_check_flags(*check_app, check, raw);
-
-  RulesCommand rules;
-  CLI::App* rules_app = app.add_subcommand("rules", "List every rewrite by name")->footer("");
-  rules_app->add_flag("--json", rules.json, "Print the list as JSON");
+  std::optional<Command> chosen;
+  add_command(app, chosen, "optimize", "Repair, shrink, convert, retarget and verify models", kOptimizeFooter,
+              OptimizeCommand{.jobs = available_cores()});
+  add_command<CheckCommand>(app, chosen, "check", "Say what is wrong with a model, and what mends it",
+                            "Exit status: 0 no known blocker, 1 errors were found, 2 wrong call, 3 bad input.\n");
+  add_command<InspectCommand>(app, chosen, "inspect", "Show a model's interface, operators, weights and cost", "");
+  add_command<CompareCommand>(app, chosen, "compare",
+                              "Say whether two models give the same results, and where they part",
+                              "Exit status: 0 they agree, 1 they differ, 2 wrong call, 3 they could not be run.\n");
+  add_command<RulesCommand>(app, chosen, "rules", "List every rewrite by name", "");
   app.require_subcommand(0, 1);
 
   try {
@@ -166,17 +219,8 @@ Command parse_arguments(int argc, char** argv) {
     fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()),
                app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ");
   }
-  if (rules_app->parsed()) return rules;
-  if (check_app->parsed()) {
-    check.input = raw.output;
-    check.options.dims = parse_sizes("--dim", raw.dims);
-    check.options.input_shapes = parse_shapes("--input-shape", raw.input_shapes);
-    return check;
-  }
-  if (!optimize_app->parsed())
-    fail_usage("no command was given\nTry `onnxsmith optimize model.onnx`, or `onnxsmith --help`.");
-  interpret(raw, optimize);
-  return optimize;
+  if (!chosen) fail_usage("no command was given\nTry `onnxsmith optimize model.onnx`, or `onnxsmith --help`.");
+  return *chosen;
 }
 
 }  // namespace onnxsmith::cli

@@ -4,35 +4,49 @@
 #include <variant>
 #include <vector>
 
-#include "onnxsmith/options.h"
+#include "onnxsmith/onnxsmith.h"
 
 namespace onnxsmith::cli {
 
 enum class Verbosity { quiet, normal, verbose };
 
-struct OptimizeCommand {
+// How a command gives its report.
+struct Presentation {
+  bool is_verbose() const { return verbosity == Verbosity::verbose; }
+
+  bool json = false;
+  Verbosity verbosity = Verbosity::normal;
+  std::filesystem::path page;
+};
+
+struct OptimizeCommand : Presentation {
   std::vector<std::filesystem::path> inputs;
   OptimizeOptions options;
   unsigned jobs = 1;
-  bool json = false;
-  Verbosity verbosity = Verbosity::normal;
 };
 
-struct CheckCommand {
+struct CheckCommand : Presentation {
   std::filesystem::path input;
   CheckOptions options;
-  bool json = false;
-  bool verbose = false;
 };
 
-struct RulesCommand {
-  bool json = false;
+struct InspectCommand : Presentation {
+  std::vector<std::filesystem::path> inputs;
+  InspectOptions options;
 };
+
+struct CompareCommand : Presentation {
+  std::filesystem::path a;
+  std::filesystem::path b;
+  CompareOptions options;
+};
+
+struct RulesCommand : Presentation {};
 
 // Help or the version was asked for, and printed.
 struct Answered {};
 
-using Command = std::variant<OptimizeCommand, CheckCommand, RulesCommand, Answered>;
+using Command = std::variant<OptimizeCommand, CheckCommand, InspectCommand, CompareCommand, RulesCommand, Answered>;
 
 // Throws usage errors.
 Command parse_arguments(int argc, char** argv);

@@ -18,26 +18,6 @@ bool has_model_name(const fs::path& path) {
          (name.ends_with(".onnx") || name.ends_with(".onnxtxt") || name.ends_with(".onnxtext"));
 }
 
-std::vector<fs::path> models_in(const fs::path& folder, const fs::path& output_folder) {
-  std::vector<fs::path> models;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error), end;
-       !error && entry != end; entry.increment(error)) {
-    std::error_code ignored;
-    if (!entry->is_directory(ignored)) {
-      if (has_model_name(entry->path())) models.push_back(entry->path());
-    } else if (entry->path().filename().string().starts_with('.') || is_same_file(entry->path(), output_folder)) {
-      entry.disable_recursion_pending();
-    }
-  }
-  if (error)
-    fail_input("cannot list the folder {}: {}\nCheck its permissions.", quote(folder.string()), error.message());
-  if (models.empty())
-    fail_input("the folder {} holds no .onnx or .onnxtxt file\nName the models one by one.", quote(folder.string()));
-  std::ranges::sort(models);
-  return models;
-}
-
 // Two paths with the same result name one entry of one folder.
 fs::path entry_of(const fs::path& path) {
   std::error_code ignored;
@@ -63,6 +43,26 @@ void refuse_collisions(const std::vector<Task>& tasks, const OptimizeOptions& op
 }
 
 }  // namespace
+
+std::vector<fs::path> models_in(const fs::path& folder, const fs::path& output_folder) {
+  std::vector<fs::path> models;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error), end;
+       !error && entry != end; entry.increment(error)) {
+    std::error_code ignored;
+    if (!entry->is_directory(ignored)) {
+      if (has_model_name(entry->path())) models.push_back(entry->path());
+    } else if (entry->path().filename().string().starts_with('.') || is_same_file(entry->path(), output_folder)) {
+      entry.disable_recursion_pending();
+    }
+  }
+  if (error)
+    fail_input("cannot list the folder {}: {}\nCheck its permissions.", quote(folder.string()), error.message());
+  if (models.empty())
+    fail_input("the folder {} holds no .onnx or .onnxtxt file\nName the models one by one.", quote(folder.string()));
+  std::ranges::sort(models);
+  return models;
+}
 
 Batch plan_batch(const OptimizeCommand& command) {
   std::error_code ignored;

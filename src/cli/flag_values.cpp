@@ -64,6 +64,17 @@ std::uint64_t parse_bytes(std::string_view flag, std::string_view text) {
   return static_cast<std::uint64_t>(bytes);
 }
 
+std::map<std::string, std::vector<double>> parse_values(std::string_view flag, const std::vector<std::string>& texts) {
+  return parse_named(flag, texts, "NAME=0,1", [](std::string_view list) -> std::optional<std::vector<double>> {
+    std::vector<double> numbers;
+    for (const std::string_view item : split(list, ',')) {
+      if (!parse_real(trim(item))) return std::nullopt;
+      numbers.push_back(*parse_real(trim(item)));
+    }
+    return numbers;
+  });
+}
+
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {
   return parse_named(flag, texts, "NAME=LOW:HIGH", parse_range);
 }

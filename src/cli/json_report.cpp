@@ -23,9 +23,30 @@ Json or_null(const std::optional<Number>& number) {
 }
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json neurogolf_json(const std::optional<NeuroGolfScore>& golf) {
+  if (!golf) return nullptr;
+  return {{"accepted", golf->accepted},
+          {"reason", or_null(golf->reason)},
+          {"memory", or_null(golf->memory)},
+          {"params", or_null(golf->params)},
+          {"score", or_null(golf->score)}};
+}
+
+Json value_error_json(const ValueError& each) {
+  return {{"value", each.value}, {"node", or_null(each.node)}, {"error", each.error}};
+}
+
+Json error_json(const std::optional<Error>& error) {
+  return error ? Json{{"exit_status", static_cast<int>(error->kind())}, {"message", error->what()}} : Json();
+}
+
 Json summary_json(const ModelSummary& summary) {
   if (summary.bytes == 0) return nullptr;
-  return {{"nodes", summary.nodes}, {"bytes", summary.bytes}, {"operators", summary.operators}};
+  return {{"nodes", summary.nodes},
+          {"bytes", summary.bytes},
+          {"operators", summary.operators},
+          {"intermediate_bytes", or_null(summary.intermediate_bytes)},
+          {"neurogolf", neurogolf_json(summary.neurogolf)}};
 }
 
 Json change_json(const Change& change) {
@@ -84,8 +105,57 @@ Json model_json(const ModelOutcome& outcome) {
       {"verification", verification_json(report.verification)},
       {"target", target_json(report.target)},
       {"findings", array_of(report.findings, finding_json)},
-      {"error", error ? Json{{"exit_status", static_cast<int>(error->kind())}, {"message", error->what()}} : Json()},
+      {"assumptions", report.assumptions},
+      {"trace", array_of(report.trace, value_error_json)},
+      {"error", error_json(error)},
   };
+}
+
+Json port_json(const Port& port) { return {{"name", port.name}, {"type", port.type}}; }
+
+Json inspection_json(const InspectReport& report) {
+  Json by_type = Json::object();
+  for (const auto& [type, total] : report.weights_by_type)
+    by_type[type] = {{"parameters", total.parameters}, {"bytes", total.bytes}};
+  Json json{
+      {"input", report.input.string()},
+      {"producer", or_null(report.producer)},
+      {"ir_version", report.ir_version},
+      {"opsets", report.opsets},
+      {"inputs", array_of(report.inputs, port_json)},
+      {"outputs", array_of(report.outputs, port_json)},
+      {"bytes", report.summary.bytes},
+      {"nodes", report.summary.nodes},
+      {"operators", report.summary.operators},
+      {"parameters", report.parameters},
+      {"weight_bytes", report.weight_bytes},
+      {"weights_by_type", by_type},
+  };
+  Json unsettled = Json::object();
+  for (const auto& [name, figure] : {std::pair("macs", &report.macs),
+                                     {"intermediate_bytes", &report.intermediate_bytes},
+                                     {"peak_bytes", &report.peak_bytes}}) {
+    json[name] = or_null(figure->value);
+    if (!figure->value) unsettled[name] = figure->depends_on;
+  }
+  json["unsettled"] = unsettled;
+  json["neurogolf"] = neurogolf_json(report.neurogolf);
+  json["findings"] = array_of(report.findings, finding_json);
+  json["weights"] = array_of(report.weights, [](const WeightInfo& weight) {
+    return Json{{"name", weight.name},
+                {"type", weight.type},
+                {"bytes", weight.bytes},
+                {"reader", or_null(weight.reader)},
+                {"duplicate_of", or_null(weight.duplicate_of)}};
+  });
+  json["node_list"] = array_of(report.node_list, [](const NodeInfo& node) {
+    return Json{{"name", node.name},
+                {"op", node.op},
+                {"outputs", array_of(node.outputs, port_json)},
+                {"macs", or_null(node.macs)},
+                {"live_bytes", or_null(node.live_bytes)}};
+  });
+  return json;
 }
 
 // ASCII only, so that no control character of a name reaches a terminal. Bytes that are not UTF-8 become U+FFFD.
@@ -106,6 +176,32 @@ std::string json_report(const CheckReport& report) {
                    {"target", target_json(report.target)},
                    {"pieces_after_optimize", or_null(report.pieces_after_optimize)},
                    {"findings", array_of(report.findings, finding_json)}});
+}
+
+std::string json_report(const InspectReport& report) { return document(inspection_json(report)); }
+
+std::string json_report(std::span<const InspectOutcome> outcomes) {
+  return document({{"models", array_of(outcomes, [](const InspectOutcome& outcome) {
+                      Json json = outcome.error ? Json{{"input", outcome.report.input.string()}}
+                                                : inspection_json(outcome.report);
+                      json["error"] = error_json(outcome.error);
+                      return json;
+                    })}});
+}
+
+std::string json_report(const CompareReport& report) {
+  const auto side = [](const std::filesystem::path& path, const ModelSummary& summary) {
+    return Json{
+        {"input", path.string()}, {"nodes", summary.nodes}, {"bytes", summary.bytes}, {"operators", summary.operators}};
+  };
+  return document({{"a", side(report.a, report.summary_a)},
+                   {"b", side(report.b, report.summary_b)},
+                   {"interface_changes", report.interface_changes},
+                   {"changed_weights", report.changed_weights},
+                   {"verification", verification_json(report.verification)},
+                   {"outputs", array_of(report.outputs, value_error_json)},
+                   {"first_difference", report.first_difference ? value_error_json(*report.first_difference) : Json()},
+                   {"trace", array_of(report.trace, value_error_json)}});
 }
 
 std::string json_rule_list(std::span<const RuleDescription> rules) {

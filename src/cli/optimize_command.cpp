@@ -1,11 +1,11 @@
-#include "cli/optimize_command.h"
-
 #include <algorithm>
 
 #include "base/fail.h"
 #include "base/parallel.h"
 #include "cli/batch.h"
+#include "cli/commands.h"
 #include "cli/json_report.h"
+#include "cli/page.h"
 #include "cli/progress_bar.h"
 #include "cli/terminal.h"
 #include "cli/text_report.h"
@@ -51,8 +51,13 @@ void print_diagnostics(const ModelOutcome& outcome, bool is_single) {
 
 }  // namespace
 
-int run_optimize(const OptimizeCommand& command) {
+int run(const OptimizeCommand& command) {
   const Batch batch = plan_batch(command);
+  if (!command.page.empty() && batch.tasks.size() > 1)
+    fail_usage("--report takes one model\nOptimise them one by one, or use --json.");
+  Page page(command.page, {batch.tasks.front().input, batch.tasks.front().output});
+  const InspectOptions inspecting{command.options.dims, command.options.input_shapes};
+  page.add_inspection("before", batch.tasks.front().input, inspecting);
   const bool prints_text = !command.json && command.verbosity != Verbosity::quiet;
   const bool is_verbose = command.verbosity == Verbosity::verbose;
   size_t name_width = 0;
@@ -60,6 +65,7 @@ int run_optimize(const OptimizeCommand& command) {
 
   ProgressBar bar(command.verbosity != Verbosity::quiet);
   OptimizeOptions options = command.options;
+  options.trace = !command.page.empty();
   if (batch.is_single) options.progress = [&](std::string_view stage, double done) { bar.update(stage, done); };
   const auto count_progress = [&](size_t done) {
     if (!batch.is_single)
@@ -92,6 +98,9 @@ int run_optimize(const OptimizeCommand& command) {
   bar.interrupt([&] {
     print(command.json ? json_report(outcomes) : prints_text && !batch.is_single ? total_line(outcomes) : "");
   });
+  if (outcomes.front().report.written) page.add_inspection("after", outcomes.front().report.output, {});
+  if (outcomes.front().report.before.bytes > 0) page.write("optimize", json_report(outcomes));
+
   int status = 0;
   for (const ModelOutcome& outcome : outcomes)
     status = std::max(status, outcome.error ? static_cast<int>(outcome.error->kind()) : 0);

@@ -4,7 +4,9 @@
 #include <optional>
 #include <string_view>
 
+#include "onnxsmith/compare.h"
 #include "onnxsmith/error.h"
+#include "onnxsmith/inspect.h"
 #include "onnxsmith/report.h"
 
 namespace onnxsmith::cli {
@@ -12,6 +14,11 @@ namespace onnxsmith::cli {
 // What became of one model. After an error the report may hold only the paths.
 struct ModelOutcome {
   OptimizeReport report;
+  std::optional<Error> error;
+};
+
+struct InspectOutcome {
+  InspectReport report;
   std::optional<Error> error;
 };
 

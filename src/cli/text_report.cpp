@@ -9,42 +9,10 @@
 #include "base/text.h"
 #include "cli/findings_text.h"
 #include "cli/terminal.h"
+#include "cli/text_tables.h"
 
 namespace onnxsmith::cli {
 namespace {
-
-constexpr size_t kLabelWidth = 28;
-
-std::string percent_change(std::uint64_t before, std::uint64_t after) {
-  if (before == 0) return "";
-  const double percent = std::round(100 * (static_cast<double>(after) / static_cast<double>(before) - 1));
-  return percent == 0 ? "" : fmt::format("{:+.0f}%", percent);
-}
-
-std::string row(std::string_view label, std::string_view first, std::string_view second, std::string_view remark = {}) {
-  const std::string line = fmt::format("  {:<{}} {:>9} {:>10}  {}", label, kLabelWidth, first, second, remark);
-  return line.substr(0, line.find_last_not_of(' ') + 1);
-}
-
-std::string operator_rows(const OptimizeReport& report, bool verbose) {
-  constexpr size_t kMostRows = 10;
-  std::map<std::string, std::pair<std::int64_t, std::int64_t>> counts;
-  for (const auto& [op, count] : report.before.operators) counts[op].first = static_cast<std::int64_t>(count);
-  for (const auto& [op, count] : report.after.operators) counts[op].second = static_cast<std::int64_t>(count);
-  std::vector<std::pair<std::string, std::pair<std::int64_t, std::int64_t>>> changed(counts.begin(), counts.end());
-  std::erase_if(changed, [](const auto& entry) { return entry.second.first == entry.second.second; });
-  std::ranges::stable_sort(changed, std::greater(),
-                           [](const auto& entry) { return std::abs(entry.second.first - entry.second.second); });
-
-  const size_t shown = verbose || changed.size() <= kMostRows + 1 ? changed.size() : kMostRows;
-  std::string text;
-  for (const auto& [op, count] : std::span(changed).first(shown)) {
-    text += row("  " + printable(op), with_commas(count.first), with_commas(count.second)) + "\n";
-  }
-  if (shown < changed.size())
-    text += styled(fmt::format("    and {} more (--verbose)", changed.size() - shown), Style::dim) + "\n";
-  return text;
-}
 
 std::string change_rows(const OptimizeReport& report, bool verbose) {
   if (report.changes.empty()) return "  Nothing needed changing.\n";
@@ -108,6 +76,32 @@ std::string verdict_lines(const Verification& verdict, bool verbose) {
   return text;
 }
 
+struct Gain {
+  std::int64_t bytes = 0;
+  double points = 0;
+};
+
+// A model that the scorer refuses earns nothing.
+Gain gain_of(const OptimizeReport& report) {
+  const NeuroGolfScore& before = *report.before.neurogolf;
+  const NeuroGolfScore& after = *report.after.neurogolf;
+  return {static_cast<std::int64_t>(before.memory.value_or(after.memory.value_or(0)) - after.memory.value_or(0)),
+          after.score.value_or(0) - before.score.value_or(0)};
+}
+
+std::string describe(const Gain& gain) {
+  return fmt::format("{} {}, {:+.3f} points", counted(std::abs(gain.bytes), "byte"), gain.bytes < 0 ? "added" : "saved",
+                     gain.points);
+}
+
+std::string golf_gain(const OptimizeReport& report) {
+  const auto score = [](const NeuroGolfScore& golf) {
+    return golf.score ? fmt::format("{:.3f}", *golf.score) : "refused";
+  };
+  return fmt::format("{:>7} -> {}  {}", score(*report.before.neurogolf), score(*report.after.neurogolf),
+                     describe(gain_of(report)));
+}
+
 std::string sizes(const ModelSummary& before, const ModelSummary& after) {
   return fmt::format("{:>7} -> {:>7} nodes  {:>9} -> {:>9}", with_commas(before.nodes), with_commas(after.nodes),
                      format_bytes(before.bytes), format_bytes(after.bytes));
@@ -122,17 +116,14 @@ std::string full_report(const OptimizeReport& report, bool verbose) {
       report.written ? " -> " + printable(report.output.string()) : " (dry run: nothing was written)";
   std::string text = styled(printable(report.input.string()) + target, Style::bold) + "\n\n";
   text += styled(row("", "before", "after"), Style::dim) + "\n";
-  text +=
-      row("size", format_bytes(before.bytes), format_bytes(after.bytes), percent_change(before.bytes, after.bytes)) +
-      "\n";
-  text += row("nodes", with_commas(before.nodes), with_commas(after.nodes), percent_change(before.nodes, after.nodes)) +
-          "\n";
-  text += operator_rows(report, verbose) + "\n" + change_rows(report, verbose) + "\n" +
-          (report.precision ? precision_lines(*report.precision, verbose) : "") +
-          (report.target
-               ? verdict_of(report.findings, report.target) + "\n" + finding_lines(report.findings, verbose) + "\n"
-               : "") +
-          verdict_lines(report.verification, verbose);
+  text += before_and_after(before, after, verbose) + "\n" + change_rows(report, verbose) + "\n";
+  if (report.precision) text += precision_lines(*report.precision, verbose);
+  if (after.neurogolf) text += "neurogolf: " + golf_gain(report) + "\n";
+  if (report.target && !after.neurogolf)
+    text += verdict_of(report.findings, report.target) + "\n" + finding_lines(report.findings, verbose) + "\n";
+  for (const std::string& assumption : report.assumptions)
+    text += styled("assumed: ", Style::yellow) + assumption + "\n";
+  text += verdict_lines(report.verification, verbose);
   for (const std::string& suggestion : report.suggestions) text += "hint: " + printable(suggestion) + "\n";
   return text;
 }
@@ -141,7 +132,8 @@ std::string summary_line(const ModelOutcome& outcome, size_t name_width) {
   const OptimizeReport& report = outcome.report;
   const std::string result = outcome.error
                                  ? styled("failed", Style::red)
-                                 : sizes(report.before, report.after) + "  " + status_word(report.verification.status);
+                                 : (report.after.neurogolf ? golf_gain(report) : sizes(report.before, report.after)) +
+                                       "  " + status_word(report.verification.status);
   return fmt::format("{:<{}}  {}\n", printable(report.input.string()), name_width, result);
 }
 
@@ -149,6 +141,7 @@ std::string total_line(std::span<const ModelOutcome> outcomes) {
   ModelSummary before;
   ModelSummary after;
   size_t failed = 0;
+  std::optional<Gain> gain;
   for (const auto& [report, error] : outcomes) {
     failed += error ? 1 : 0;
     if (error) continue;
@@ -156,10 +149,14 @@ std::string total_line(std::span<const ModelOutcome> outcomes) {
     before.bytes += report.before.bytes;
     after.nodes += report.after.nodes;
     after.bytes += report.after.bytes;
+    if (report.after.neurogolf)
+      gain = Gain{gain.value_or(Gain()).bytes + gain_of(report).bytes,
+                  gain.value_or(Gain()).points + gain_of(report).points};
   }
   return styled(fmt::format("total: {} done, {} failed; {} -> {} nodes, {} -> {}", outcomes.size() - failed, failed,
                             with_commas(before.nodes), with_commas(after.nodes), format_bytes(before.bytes),
-                            format_bytes(after.bytes)),
+                            format_bytes(after.bytes)) +
+                    (gain ? "; " + describe(*gain) : ""),
                 Style::bold) +
          "\n";
 }

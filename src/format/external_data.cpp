@@ -57,6 +57,17 @@ const std::shared_ptr<const MappedFile>& ExternalData::open(const std::string& l
 
 FileRange ExternalData::locate(std::string_view tensor_name, const std::vector<std::string_view>& entries,
                                std::uint64_t size) {
+  try {
+    return find(tensor_name, entries, size);
+  } catch (const Error& error) {
+    if (notes_ == nullptr || !notes_->is_lenient) throw;
+    if (!std::exchange(notes_->lacks_data, true)) notes_->refuse(error.what());
+    return {nullptr, 0, size};
+  }
+}
+
+FileRange ExternalData::find(std::string_view tensor_name, const std::vector<std::string_view>& entries,
+                             std::uint64_t size) {
   std::string location;
   std::uint64_t offset = 0;
   std::uint64_t length = size;

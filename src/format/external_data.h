@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/mapped_file.h"
+#include "format/read_notes.h"
 
 namespace onnxsmith {
 
@@ -15,17 +16,21 @@ namespace onnxsmith {
 // resolve: the second is how model hubs lay out their caches.
 class ExternalData {
  public:
-  explicit ExternalData(std::filesystem::path model_path) : model_path_(std::move(model_path)) {}
+  explicit ExternalData(std::filesystem::path model_path, ReadNotes* notes = nullptr)
+      : model_path_(std::move(model_path)), notes_(notes) {}
 
-  // The `size` bytes that a tensor's external_data entries point to. Throws an input error.
+  // The `size` bytes that a tensor's external_data entries point to. Throws an input error, or with lenient notes gives
+  // a range of no file.
   FileRange locate(std::string_view tensor_name, const std::vector<std::string_view>& entries, std::uint64_t size);
 
   std::vector<std::shared_ptr<const MappedFile>> files() const;
 
  private:
+  FileRange find(std::string_view tensor_name, const std::vector<std::string_view>& entries, std::uint64_t size);
   const std::shared_ptr<const MappedFile>& open(const std::string& location);
 
   std::filesystem::path model_path_;
+  ReadNotes* notes_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;
 };
 

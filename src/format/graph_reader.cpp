@@ -50,18 +50,18 @@ std::vector<std::string_view> essence_of(std::string_view node_message) {
   return essence;
 }
 
-[[noreturn]] void refuse_second_producer(const Value& value, std::string_view second) {
+std::string second_producer(const Value& value, std::string_view second) {
   const std::string first = value.producer() != nullptr ? "a " + printable(value.producer()->op_type) + " node"
                             : value.is_input()          ? "a graph input"
                                                         : "an initializer";
-  fail_input(
+  return fmt::format(
       "the value {} has two different producers: {} and {}\n"
       "Neither can be preferred. Rename one of them, or export the model again.",
       quote(value.name()), first, second);
 }
 
-[[noreturn]] void refuse_undefined(std::string_view name, std::string_view reader) {
-  fail_input(
+std::string undefined(std::string_view name, std::string_view reader) {
+  return fmt::format(
       "nothing makes the value {}, which {} needs\n"
       "A node or a weight was lost. Export the model again, or undo the edit that removed it.",
       quote(name), reader);
@@ -214,8 +214,8 @@ void GraphReader::read_initializers(Graph& graph, const Parts& parts, Scope& sco
   for (const std::string_view message : parts.initializers) {
     StoredTensor stored = tensors_.read(message);
     if (const auto earlier = scope.values.find(stored.name); earlier != scope.values.end()) {
-      if (!identical(earlier->second->stored->tensor, stored.tensor))
-        refuse_second_producer(*earlier->second, "another");
+      if (notes_.lacks_data || !identical(earlier->second->stored->tensor, stored.tensor))
+        notes_.refuse(second_producer(*earlier->second, "another"));
       notes_.repeated_definitions.push_back(stored.name);
       continue;
     }
@@ -226,7 +226,7 @@ void GraphReader::read_initializers(Graph& graph, const Parts& parts, Scope& sco
   for (const std::string_view message : parts.sparse_initializers) {
     SparseTensor sparse = tensors_.read_sparse(message);
     std::string name = sparse.values.name;
-    if (scope.values.contains(name)) refuse_second_producer(*scope.values[name], "a sparse one");
+    if (scope.values.contains(name)) notes_.refuse(second_producer(*scope.values[name], "a sparse one"));
     Value& value = graph.add_initializer(std::move(name), std::move(sparse));
     define(scope, value.sparse->values.name, value);
   }
@@ -240,7 +240,7 @@ void GraphReader::read_inputs(Graph& graph, const Parts& parts, Scope& scope) {
       value = &graph.add_input(std::string(name));
       define(scope, name, *value);
     } else if (value->is_input()) {
-      refuse_second_producer(*value, "another");
+      notes_.refuse(second_producer(*value, "another"));
     } else {
       graph.list_as_input(*value);
     }
@@ -257,7 +257,10 @@ void GraphReader::read_inputs(Graph& graph, const Parts& parts, Scope& scope) {
 void GraphReader::read_outputs(Graph& graph, const Parts& parts, const Scope& scope) {
   for (const auto& [name, declared] : parts.outputs) {
     Value* value = scope.find(name);
-    if (value == nullptr) refuse_undefined(name, "an output of the graph");
+    if (value == nullptr) {
+      notes_.refuse(undefined(name, "an output of the graph"));
+      value = &model_.new_value(graph, std::string(name));
+    }
     graph.add_output(*value, {declared});
   }
 }
@@ -300,7 +303,7 @@ Node* GraphReader::declare_node(std::string_view message, Graph& graph, Scope& s
       const auto twin = std::ranges::lower_bound(scope.nodes, first != nullptr ? first->id() : 0, {},
                                                  [](const auto& entry) { return entry.second->id(); });
       if (twin == scope.nodes.end() || twin->second != first || essence_of(twin->first) != essence_of(message)) {
-        refuse_second_producer(*earlier->second, "a " + printable(op_type) + " node");
+        notes_.refuse(second_producer(*earlier->second, "a " + printable(op_type) + " node"));
       }
       notes_.repeated_definitions.emplace_back(name);
       notes_.repeated_operators.emplace_back(op_type);
@@ -331,7 +334,8 @@ void GraphReader::complete_node(std::string_view message, Node& node, const Scop
       case f::attribute: node.attributes.push_back(read_attribute(field.bytes(), &node, &scope)); break;
       case f::input: {
         Value* value = scope.find(field.bytes());
-        if (value == nullptr && !field.bytes().empty()) refuse_undefined(field.bytes(), "the " + node.describe());
+        if (value == nullptr && !field.bytes().empty())
+          notes_.refuse(undefined(field.bytes(), "the " + node.describe()));
         node.set_input(node.inputs().size(), value);
         break;
       }

@@ -56,7 +56,7 @@ void decode(std::string_view bytes, const TensorReader& tensors, LoadedModel& lo
 
 }  // namespace
 
-LoadedModel read_model(const std::filesystem::path& path) {
+LoadedModel read_model(const std::filesystem::path& path, Leniency leniency) {
   const auto file = std::make_shared<const MappedFile>(path);
   LoadedModel loaded{
       .model = std::make_unique<Model>(), .encoding = sniff_encoding(file->bytes()), .bytes = file->size()};
@@ -64,7 +64,8 @@ LoadedModel read_model(const std::filesystem::path& path) {
   const std::string parsed = is_text ? text_to_binary(file->bytes()) : "";
   const std::string_view bytes = is_text ? parsed : file->bytes();
 
-  ExternalData external(path);
+  loaded.notes.is_lenient = leniency == Leniency::lenient;
+  ExternalData external(path, &loaded.notes);
   try {
     decode(bytes, TensorReader(is_text ? nullptr : file, external), loaded);
   } catch (const WireError& error) {

@@ -20,9 +20,12 @@ struct LoadedModel {
   std::uint64_t bytes = 0;  // data files included
 };
 
+// Lenient reading goes on past a missing data file, and past values that are made twice or never.
+enum class Leniency { strict, lenient };
+
 // Reads binary or text, whichever the file holds, without reading its weights. Nodes are left in the file's order and
 // their operators unresolved. Throws input errors.
-LoadedModel read_model(const std::filesystem::path& path);
+LoadedModel read_model(const std::filesystem::path& path, Leniency leniency = Leniency::strict);
 
 // A binary model without external data that this program made itself.
 std::unique_ptr<Model> decode_model(std::string_view bytes);

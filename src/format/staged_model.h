@@ -23,7 +23,7 @@ class StagedModel {
   StagedModel(Model& model, std::filesystem::path destination, Storage storage);
 
   std::uint64_t size() const;
-  std::uint64_t largest_file() const { return std::max(encoded_.data_size, size() - encoded_.data_size); }
+
   bool has_data_file() const { return !encoded_.external.empty(); }
   bool dropped_notes() const { return dropped_notes_; }
 

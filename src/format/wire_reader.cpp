@@ -1,5 +1,7 @@
 #include "format/wire_reader.h"
 
+#include <algorithm>
+
 namespace onnxsmith {
 namespace {
 
@@ -61,6 +63,14 @@ bool Fields::advance() {
   }
   current_.encoded = {start, rest_.data()};
   return true;
+}
+
+std::string without_fields(std::string_view message, std::initializer_list<std::uint32_t> numbers) {
+  std::string kept;
+  for (const Field& field : Fields(message)) {
+    if (std::ranges::count(numbers, field.number) == 0) kept += field.encoded;
+  }
+  return kept;
 }
 
 std::string_view find_bytes(std::string_view message, std::uint32_t number) {

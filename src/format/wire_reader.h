@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -54,6 +55,8 @@ class Fields {
   std::string_view rest_;
   Field current_;
 };
+
+std::string without_fields(std::string_view message, std::initializer_list<std::uint32_t> numbers);
 
 // The payload of the last field with this number; empty if there is none.
 std::string_view find_bytes(std::string_view message, std::uint32_t number);

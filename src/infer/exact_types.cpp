@@ -34,7 +34,7 @@ bool only_selects(const Node& node) {
     case Op::ReduceMax:
     case Op::ReduceMin:
     case Op::Relu:
-    case Op::TopK:
+
     case Op::Trilu:
     case Op::Where: return true;
     case Op::ScatterElements:
@@ -53,7 +53,11 @@ bool keeps_numbers_whole(const Node& node, DType from, DType to) {
     case Op::Range:
     case Op::ReduceSum:
     case Op::Sign:
-    case Op::Sub: return true;
+    case Op::Sub:
+    case Op::Sum:
+    case Op::MatMul:
+    case Op::Conv:
+    case Op::ConvTranspose: return true;
     case Op::Div:
     case Op::Mod: return is_integer(from) && is_integer(to);
     default: return false;

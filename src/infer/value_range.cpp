@@ -163,6 +163,8 @@ ValueRange of_result(const Node& node, size_t output) {
                     : ValueRange();
     }
     case Op::Add: return combined(sum);
+    case Op::Sum:
+      return combined([](const ValueRange& a, const ValueRange& b) { return sum(hull(a, kZero), hull(b, kZero)); });
     case Op::Sub: return sum(x, negated(in(1)));
     case Op::Mul: return combined(times);
     case Op::Div: return in(1).is_bounded() ? of_quotient(x, in(1), is_integer(node.output().dtype())) : ValueRange();

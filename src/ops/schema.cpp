@@ -27,6 +27,8 @@ std::vector<Parameter> convert(const std::vector<onnx::OpSchema::FormalParameter
       parameter.group = static_cast<int>(constraint - constraints.begin());
     for (const std::string* type : formal.GetTypes()) {
       constexpr std::string_view kOpening = "tensor(";
+      parameter.takes_sequences = parameter.takes_sequences || type->starts_with("seq(");
+      parameter.takes_optionals = parameter.takes_optionals || type->starts_with("optional(");
       if (!type->starts_with(kOpening)) continue;
       const DType dtype =
           dtype_from_name(std::string_view(*type).substr(kOpening.size(), type->size() - kOpening.size() - 1));

@@ -24,6 +24,8 @@ struct Parameter {
   // The parameters of one group hold one type. -1 for a parameter that shares its type with none.
   int group = -1;
   std::bitset<kDTypeCount> dtypes;  // of the tensors that it accepts
+  bool takes_sequences = false;
+  bool takes_optionals = false;
   bool is_optional = false;
   bool is_variadic = false;
 };

@@ -250,6 +250,12 @@ Problem drop_unit_dilations(Node& node) {
 
 Problem unless(bool is_new_form) { return is_new_form ? "its mode has no earlier form" : ""; }
 
+bool takes(const Parameter& parameter, const Type& type) {
+  if (type.kind == Type::Kind::sequence) return parameter.takes_sequences;
+  if (type.kind == Type::Kind::optional) return parameter.takes_optionals;
+  return !type.is_tensor() || type.dtype == DType::undefined || parameter.accepts(type.dtype);
+}
+
 // The latest first.
 const std::vector<Lowering>& lowerings() {
   static const std::vector<Lowering> all{
@@ -334,11 +340,12 @@ std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to) {
   if (const auto found = std::ranges::find_if(node.attributes, is_new); found != node.attributes.end())
     return "its attribute " + quote(found->name) + " does not exist there";
   while (!node.inputs().empty() && node.inputs().back() == nullptr) node.keep_inputs(node.inputs().size() - 1);
-  for (size_t slot = 0; slot < node.outputs().size(); ++slot) {
-    const Parameter* parameter = earlier->output(slot);
-    const DType dtype = node.outputs()[slot] != nullptr ? node.output(slot).dtype() : DType::undefined;
-    if (parameter != nullptr && dtype != DType::undefined && !parameter->accepts(dtype))
-      return "it cannot give " + std::string(name_of(dtype)) + " there";
+  for (size_t slot = 0; slot < std::max(node.inputs().size(), node.outputs().size()); ++slot) {
+    for (const auto& [parameter, value] : {std::pair(earlier->input(slot), node.optional_input(slot)),
+                                           std::pair(earlier->output(slot), node.optional_output(slot))}) {
+      if (parameter != nullptr && value != nullptr && !takes(*parameter, value->type))
+        return "it cannot work on " + to_string(without_shape(value->type)) + " there";
+    }
   }
   return {};
 }

@@ -62,14 +62,6 @@ void merge_weights_of(Graph& root, Journal& journal) {
   }
 }
 
-// Quantised kernels and unknown operators may need their weights as initializers.
-bool may_be_computed(const Value& weight) {
-  return !weight.is_output() && std::ranges::none_of(weight.uses(), [](const Use& use) {
-    const Op op = use.node->op;
-    return op == Op::Other || op == Op::DequantizeLinear || op == Op::QLinearMatMul || op == Op::MatMulInteger;
-  });
-}
-
 // A lookup reads a few rows, while a Transpose before it would move them all.
 bool is_lookup_table(const Value& weight) {
   return std::ranges::any_of(weight.uses(), [](const Use& use) { return use.node->op == Op::Gather; });
@@ -116,6 +108,13 @@ void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
 }
 
 }  // namespace
+
+bool may_be_computed(const Value& weight) {
+  return !weight.is_output() && std::ranges::none_of(weight.uses(), [](const Use& use) {
+    const Op op = use.node->op;
+    return op == Op::Other || op == Op::DequantizeLinear || op == Op::QLinearMatMul || op == Op::MatMulInteger;
+  });
+}
 
 void lift_constants(Model& model, Journal& journal) {
   for_each_node(model.graph(), [&](Node& node) {

@@ -12,6 +12,9 @@ inline constexpr RuleInfo kShareTransposedWeights{
     "a matrix of 4,096 elements or more that is the transpose of another becomes a Transpose of it", Fidelity::exact,
     Phase::share};
 
+// Quantised kernels and unknown operators may need their weights as initializers.
+bool may_be_computed(const Value& weight);
+
 void lift_constants(Model& model, Journal& journal);
 void merge_weights(Model& model, Journal& journal);
 

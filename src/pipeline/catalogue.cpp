@@ -6,17 +6,20 @@
 #include "base/fail.h"
 #include "onnxsmith/onnxsmith.h"
 #include "passes/change_opset.h"
+#include "passes/compact_constants.h"
 #include "passes/dead_code.h"
 #include "passes/declarations.h"
 #include "passes/fix_dims.h"
 #include "passes/fold.h"
 #include "passes/inline_functions.h"
 #include "passes/merge_nodes.h"
+#include "passes/narrow_types.h"
 #include "passes/precision.h"
 #include "passes/repair_reshape.h"
 #include "passes/repair_structure.h"
 #include "passes/repair_types.h"
 #include "passes/rule_out_branches.h"
+#include "passes/strip.h"
 #include "passes/weights.h"
 #include "rules/rules.h"
 #include "targets/legal_rules.h"
@@ -26,7 +29,8 @@ namespace onnxsmith {
 const std::vector<Rule>& builtin_rules() {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all = simplification_rules();
-    for (const auto family : {resize_rules, operand_rules, type_rules, expansion_rules, nonstandard_rules})
+    for (const auto family :
+         {resize_rules, operand_rules, type_rules, expansion_rules, nonstandard_rules, memory_rules})
       std::ranges::move(family(), std::back_inserter(all));
     return all;
   }();
@@ -68,6 +72,10 @@ std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
       &kRuleOutBranch,
       &kShareTransposedWeights,
       &kConvertPrecision,
+      &kNarrowTypes,
+      &kCompactConstants,
+      &kStripNotes,
+      &kShortenNames,
   };
   for (const Rule& rule : rules) all.push_back(&rule.info);
   std::ranges::stable_sort(all, {}, &RuleInfo::phase);
@@ -101,7 +109,7 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
 }
 
 std::vector<RuleDescription> rules() {
-  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "legalize", "share", "precision"};
+  constexpr std::array kPhaseNames{"repair", "edit", "simplify", "legalize", "minimize", "share", "precision"};
   std::vector<RuleDescription> descriptions;
   for (const RuleInfo* rule : catalogue(builtin_rules())) {
     descriptions.push_back({std::string(rule->name), kPhaseNames[static_cast<size_t>(rule->phase)],

@@ -10,7 +10,7 @@
 
 namespace onnxsmith {
 
-// Every local rule: the simplifying ones, then the legalizing ones.
+// Every local rule: in the order of their phases.
 const std::vector<Rule>& builtin_rules();
 const Rule& builtin_rule(std::string_view name);
 

@@ -22,6 +22,7 @@ std::unique_ptr<Workpiece> rehearse(const fs::path& input, const OptimizeOptions
   permissions.uses_runtime = false;
   auto work = std::make_unique<Workpiece>(input, options, std::move(permissions));
   work->transform(builtin_rules());
+  work->finish();
   return work;
 }
 
@@ -58,16 +59,11 @@ CheckReport run_check(const fs::path& input, const CheckOptions& given) {
   Workpiece work(input, options, {});
   CheckReport report{.input = input, .findings = defects_of(work)};
   if (!options.target.empty()) {
-    std::error_code ignored;
-    std::uint64_t largest_file = fs::file_size(input, ignored);
-    for (const fs::path& path : work.source().data_files)
-      largest_file = std::max<std::uint64_t>(largest_file, fs::file_size(path, ignored));
-    const FileFacts file{work.source().notes, work.source().bytes, largest_file};
     std::vector<Finding> findings;
-    report.target = work.assess(file, findings);
+    report.target = work.assess(file_facts(input, work.source()), findings);
 
     std::vector<Finding> left;
-    report.pieces_after_optimize = rehearse(input, options)->assess({{}, file.bytes, file.largest_file}, left).pieces;
+    report.pieces_after_optimize = rehearse(input, options)->assess_result(left).pieces;
     credit_mended(findings, left, "optimize --target " + options.target);
     for (Finding& finding : findings) confirm_lowering(input, options, finding);
     report.findings.insert(report.findings.end(), findings.begin(), findings.end());

@@ -43,6 +43,10 @@ constexpr std::array kDefects{
 
 }  // namespace
 
+Finding beyond_repair(const std::string& problem) {
+  return {Severity::error, "beyond-repair", "", std::string(split(problem, '\n').front())};
+}
+
 std::vector<Finding> defects_of(const Workpiece& work) {
   std::vector<Finding> findings;
   for (const Journal::Step& step : work.journal().steps()) {

@@ -1,5 +1,7 @@
 #include "pipeline/optimize.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -10,11 +12,13 @@
 #include "pipeline/calibration.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/destination.h"
+#include "pipeline/golf.h"
 #include "pipeline/guarded.h"
 #include "pipeline/precision_report.h"
 #include "pipeline/suggestions.h"
 #include "pipeline/workpiece.h"
 #include "targets/assessment.h"
+#include "targets/neurogolf.h"
 #include "verify/verifier.h"
 
 namespace onnxsmith {
@@ -29,6 +33,12 @@ void check_options(const OptimizeOptions& options) {
   if (options.weights_only && (options.precision == Precision::fp32 || options.convert_io)) {
     fail_usage("--weights-only contradicts {}\nLeave one out.",
                options.convert_io ? "--convert-io" : "--precision fp32");
+  }
+  if (find_target(options.target).name == kNeuroGolf &&
+      (options.minimize == Minimize::size || options.precision || options.weights_only || options.external_data)) {
+    fail_usage(
+        "--target neurogolf chooses types and storage itself\nLeave out --minimize size, --precision, --weights-only "
+        "and --external-data.");
   }
   if (options.convert_io && !options.precision) fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
   if (!options.keep_fp32.empty() && !half_type_of(options))
@@ -46,7 +56,6 @@ class Job {
       : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input} {}
 
   OptimizeReport run() {
-    check_options(options_);
     permissions_ = permissions_for(options_, rules_, report_.warnings);
     progress("reading", 0);
     work_ = std::make_unique<Workpiece>(report_.input, options_, permissions_);
@@ -82,16 +91,12 @@ class Job {
 
   void prepare_verifier() {
     repaired_.emplace(report_.input, options_, permissions_);
-    const bool was_repaired = !repaired_->journal().steps().empty();
-    const bool runs_as_it_is = !repaired_->settle_open_choices() && repaired_->source().encoding == Encoding::binary;
-    repaired_->finish();
-    const RuntimeBudget budget = RuntimeBudget::for_model(repaired_->before().bytes, repaired_->before().nodes);
-    verifier_.emplace(Verifier::Original{runs_as_it_is ? report_.input : "", &repaired_->model(), was_repaired, budget},
-                      options_.verification, half_type_of(options_).has_value());
+    verifier_.emplace(repaired_->as_reference(), options_.verification, half_type_of(options_).has_value());
   }
 
   void stage() {
     work_->finish();
+    renamed_ = work_->minimize_size();
     const bool wants_data_file = options_.external_data || !work_->source().data_files.empty();
     staged_.emplace(work_->model(), report_.output, choose_storage(report_.output, wants_data_file));
   }
@@ -102,9 +107,11 @@ class Job {
     staged_->write(replaces_input(), [&](double done) { progress("writing", done); });
   }
 
+  Candidate candidate() const { return {work_->model(), staged_->runnable_path(), renamed_}; }
+
   void verify() {
     progress("verifying", 0);
-    report_.verification = verifier_->check(work_->model(), staged_->runnable_path());
+    report_.verification = verifier_->check(candidate());
   }
 
   std::unique_ptr<Workpiece> remake(const Permissions& permissions) const {
@@ -137,8 +144,9 @@ class Job {
       return false;
     }
     replay->finish();
+    const Renaming renamed = replay->minimize_size();
     const Runnable file(replay->model(), Arithmetic::native);
-    return verifier_->check(replay->model(), file.path()).status == VerificationStatus::differs;
+    return verifier_->check({replay->model(), file.path(), renamed}).status == VerificationStatus::differs;
   }
 
   // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
@@ -166,7 +174,12 @@ class Job {
 
   void describe() {
     report_.before = work_->before();
-    report_.after = summarize(work_->model(), staged_->size());
+    report_.after = work_->summarize_result();
+    report_.after.bytes = staged_->size();
+    for (const auto& [name, values] : options_.verification.assume_values)
+      report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
+    if (options_.trace && report_.verification.max_error)
+      report_.trace = verifier_->errors_of(candidate(), Verifier::Values::all);
     report_.changes = work_->journal().changes();
     const std::vector<std::string>& warnings = work_->journal().warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
@@ -177,7 +190,7 @@ class Job {
     if (options_.precision || options_.weights_only)
       report_precision(work_->model(), options_, work_->regions(), report_);
     if (options_.target.empty()) return;
-    report_.target = work_->assess({{}, staged_->size(), staged_->largest_file()}, report_.findings);
+    report_.target = work_->assess_result(report_.findings);
     sort_findings(report_.findings);
   }
 
@@ -223,6 +236,7 @@ class Job {
   std::optional<Verifier> verifier_;
   std::unique_ptr<Workpiece> work_;
   std::optional<StagedModel> staged_;
+  Renaming renamed_;
   std::optional<Withdrawal> guilty_;
 };
 
@@ -230,7 +244,11 @@ class Job {
 
 OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
                              const DeclineListener& on_decline) {
-  return guarded([&] { return Job(rules, input, options, on_decline).run(); });
+  return guarded([&] {
+    check_options(options);
+    const bool is_golf = find_target(options.target).name == kNeuroGolf;
+    return Job(rules, input, is_golf ? cheapest_for_golf(input, options, rules) : options, on_decline).run();
+  });
 }
 
 OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {

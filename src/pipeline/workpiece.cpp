@@ -4,13 +4,21 @@
 
 #include <algorithm>
 
+#include "analysis/figures.h"
 #include "analysis/summary.h"
+#include "base/mapped_file.h"
+#include "format/encode.h"
+#include "format/text_parser.h"
 #include "passes/change_opset.h"
+#include "passes/compact_constants.h"
 #include "passes/declarations.h"
 #include "passes/fix_dims.h"
 #include "passes/inline_functions.h"
+#include "passes/narrow_types.h"
+#include "passes/promises.h"
 #include "passes/repair.h"
 #include "passes/simplify.h"
+#include "passes/strip.h"
 #include "passes/weights.h"
 #include "pipeline/catalogue.h"
 #include "targets/assessment.h"
@@ -18,34 +26,88 @@
 #include "targets/resize_rules.h"
 
 namespace onnxsmith {
+namespace {
 
-Workpiece::Workpiece(const std::filesystem::path& input, const OptimizeOptions& options, Permissions permissions)
-    : options_(options),
-      target_(find_target(options.target)),
-      loaded_(read_model(input)),
-      before_(summarize(model(), loaded_.bytes)),
+std::span<const Rule> up_to(Phase last, std::span<const Rule> rules) {
+  return {rules.begin(), std::ranges::find_if(rules, [&](const Rule& rule) { return rule.info.phase > last; })};
+}
+
+// The scorer needs every shape, and takes the author's word for those that depend on the data.
+void declare_scored_shapes(Graph& graph, const std::map<std::string, StrictValue>& scored) {
+  for_each_value(graph, [&](Value& value) {
+    const auto found = scored.find(value.name());
+    if (!value.declared || value.producer() == nullptr || static_bytes(value.type) || found == scored.end() ||
+        !found->second.shape)
+      return;
+    value.declared->type.shape = to_shape(*found->second.shape);
+  });
+}
+
+}  // namespace
+
+FileFacts file_facts(const std::filesystem::path& path, const LoadedModel& loaded) {
+  std::uint64_t largest = std::filesystem::file_size(path);
+  for (const std::filesystem::path& data : loaded.data_files)
+    largest = std::max<std::uint64_t>(largest, std::filesystem::file_size(data));
+  return {loaded.notes.twin_branches, loaded.bytes, largest, [path, is_text = loaded.encoding == Encoding::text] {
+            const MappedFile file(path);
+            return is_text ? text_to_binary(file.bytes()) : std::string(file.bytes());
+          }};
+}
+
+Workpiece::Workpiece(std::filesystem::path input, LoadedModel loaded, OptimizeOptions options, Permissions permissions)
+    : input_(std::move(input)),
+      options_(std::move(options)),
+      target_(find_target(options_.target)),
+      loaded_(std::move(loaded)),
+      before_(summarize(loaded_)),
       inferrer_(model()),
       journal_(model(), std::move(permissions)),
-      folder_(options.fold_limit, journal_.permissions().uses_runtime
-                                      ? std::optional(options.verification.runtime_library)
-                                      : std::nullopt) {
-  for (const std::string& op_type : loaded_.notes.repeated_operators) {
-    ++before_.nodes;
-    ++before_.operators[op_type];
-  }
+      folder_(options_.fold_limit, journal_.permissions().uses_runtime
+                                       ? std::optional(options_.verification.runtime_library)
+                                       : std::nullopt) {
   fix_input_dims(model(), options_, journal_);
   repair(model(), loaded_.notes, inferrer_, journal_);
+  accept_promises(model().graph(), options_.verification.assume_values);
+  if (options_.minimize == Minimize::memory && model().functions.empty())
+    before_.intermediate_bytes = figures_of(model().graph()).intermediate_bytes.value;
+  if (!is_golf()) return;
+  Scored scored = score_for_neurogolf(model(), file_facts(input_, loaded_));
+  before_.neurogolf = std::move(scored.score);
+  scored_values_ = std::move(scored.values);
+}
+
+Verifier::Original Workpiece::as_reference() {
+  const size_t repairs = journal_.steps().size();
+  // What the standard leaves open, the reference must choose as the result does.
+  journal_.limits = target_.target.get();
+  if (journal_.limits != nullptr) apply_rules(model(), {&builtin_rule("sort-top-k"), 1}, inferrer_, journal_);
+  const bool runs_as_it_is = journal_.steps().size() == repairs && loaded_.encoding == Encoding::binary;
+  finish();
+  return {runs_as_it_is ? input_ : "", &model(), repairs > 0, RuntimeBudget::for_model(before_.bytes, before_.nodes),
+          is_golf()};
 }
 
 // Legalizing comes second, so that it is not spent on nodes that would have gone anyway.
 void Workpiece::rewrite_within(const Limits* limits, std::span<const Rule> rules, const DeclineListener& on_decline) {
   journal_.limits = limits;
-  if (limits != nullptr) inline_all_functions(model(), inferrer_, journal_);
-  const auto first_legalizing =
-      std::ranges::find(rules, Phase::legalize, [](const Rule& rule) { return rule.info.phase; });
-  simplify(model(), {rules.begin(), first_legalizing}, folder_, inferrer_, journal_, on_decline);
+  if (limits != nullptr) inline_functions();
+  simplify(model(), up_to(Phase::simplify, rules), folder_, inferrer_, journal_, on_decline);
   if (limits != nullptr || journal_.is_enabled(kResizeToConvTranspose))
+    simplify(model(), up_to(Phase::legalize, rules), folder_, inferrer_, journal_, on_decline);
+}
+
+void Workpiece::minimize_memory(std::span<const Rule> rules, const DeclineListener& on_decline) {
+  static const Cpu cpu;
+  const Limits* target = std::exchange(journal_.limits, target_.target ? target_.target.get() : &cpu);
+  inline_functions();
+  // Narrower types open new orders of work, and those new types.
+  for (int round = 0; round < 2; ++round) {
     simplify(model(), rules, folder_, inferrer_, journal_, on_decline);
+    narrow_types(model(), inferrer_, journal_);
+  }
+  simplify(model(), rules, folder_, inferrer_, journal_, on_decline);
+  journal_.limits = target;
 }
 
 void Workpiece::transform(std::span<const Rule> rules, const DeclineListener& on_decline) {
@@ -63,20 +125,9 @@ void Workpiece::transform(std::span<const Rule> rules, const DeclineListener& on
   }
   rewrite_within(target_.target.get(), rules, on_decline);
   explain_kept_resizes(model(), journal_);
-  share_transposed_weights(model(), inferrer_, journal_);
-}
-
-bool Workpiece::settle_open_choices() {
-  const size_t steps = journal_.steps().size();
-  journal_.limits = target_.target.get();
-  if (journal_.limits != nullptr) apply_rules(model(), {&builtin_rule("sort-top-k"), 1}, inferrer_, journal_);
-  return journal_.steps().size() > steps;
-}
-
-TargetSummary Workpiece::assess(const FileFacts& file, std::vector<Finding>& findings) {
-  target_.target->examine_model(model(), file, findings);
-  inline_all_functions(model(), inferrer_, journal_);
-  return assess_nodes(model(), target_, findings);
+  // A shared weight is transposed at run time, into a tensor of its own.
+  options_.minimize == Minimize::memory ? minimize_memory(rules, on_decline)
+                                        : share_transposed_weights(model(), inferrer_, journal_);
 }
 
 PrecisionChange& Workpiece::precision_change() {
@@ -87,11 +138,40 @@ void Workpiece::finish() {
   correct_declarations(model(), {}, journal_);
   if (!options_.dims.empty() || !options_.input_shapes.empty()) fix_output_dims(model());
   write_value_info(model(), inferrer_, journal_);
+  if (is_golf()) declare_scored_shapes(model().graph(), scored_values_);
   // In a subgraph it may be a branch that is never taken.
   for (const auto& [node, problem] : inferrer_.contradictions()) {
     if (node->graph().is_main() && !node->is_erased())
       journal_.warn(fmt::format("the {} looks invalid: {}", node->describe(), problem));
   }
+}
+
+Renaming Workpiece::minimize_size() {
+  if (options_.minimize != Minimize::size) return {};
+  compact_constants(model(), inferrer_, journal_);
+  strip_notes(model(), journal_);
+  return {shorten_names(model(), journal_)};
+}
+
+void Workpiece::inline_functions() { inline_all_functions(model(), inferrer_, journal_); }
+
+FileFacts Workpiece::result_facts() {
+  const auto encoded = std::make_shared<EncodedModel>(encode_model(model()));
+  return {{}, encoded->message.size(), encoded->message.size(), [encoded] { return encoded->message.to_string(); }};
+}
+
+TargetSummary Workpiece::assess(const FileFacts& file, std::vector<Finding>& findings) {
+  target_.target->examine_model(model(), file, findings);
+  inline_functions();
+  return assess_nodes(model(), target_, findings);
+}
+
+ModelSummary Workpiece::summarize_result() {
+  ModelSummary summary = summarize(model(), 0);
+  if (options_.minimize == Minimize::memory)
+    summary.intermediate_bytes = figures_of(model().graph()).intermediate_bytes.value;
+  if (is_golf()) summary.neurogolf = score_for_neurogolf(model(), result_facts()).score;
+  return summary;
 }
 
 }  // namespace onnxsmith

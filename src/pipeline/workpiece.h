@@ -9,49 +9,64 @@
 #include "passes/fold.h"
 #include "passes/precision.h"
 #include "rewrite/engine.h"
-#include "rewrite/journal.h"
-#include "targets/target.h"
+#include "targets/neurogolf.h"
+#include "verify/verifier.h"
 
 namespace onnxsmith {
+
+FileFacts file_facts(const std::filesystem::path& path, const LoadedModel& loaded);
 
 // One model on its way through the phases. The same file, options and permissions give the same result.
 class Workpiece {
  public:
   // Reads, fixes dims and repairs. Throws input and usage errors.
-  Workpiece(const std::filesystem::path& input, const OptimizeOptions& options, Permissions permissions);
+  Workpiece(const std::filesystem::path& input, const OptimizeOptions& options, Permissions permissions)
+      : Workpiece(input, read_model(input), options, std::move(permissions)) {}
+  Workpiece(std::filesystem::path input, LoadedModel loaded, OptimizeOptions options, Permissions permissions);
 
-  // The phases from edit to share. The legalizing rules must come last.
+  // In place of transforming it: readies the model to be the one that results are held to.
+  Verifier::Original as_reference();
+
+  // The phases from edit to share. The rules must be in the order of their phases.
   void transform(std::span<const Rule> rules, const DeclineListener& on_decline = {});
-  // Makes the choices that the standard leaves open as the target does, so that the model can serve as the reference.
-  // False if there are none.
-  bool settle_open_choices();
   // Plans the precision phase, if that has not been done.
   PrecisionChange& precision_change();
   void convert_precision(const MeasuredReasons& measured) { regions_ = precision_change().apply(measured); }
   // Brings the declarations up to date, for writing.
   void finish();
+  // After finish(), since it hides weights and names from all other work.
+  Renaming minimize_size();
 
-  // Adds what the target dislikes. It inlines the local functions, as the target would.
+  void inline_functions();
+  // Both add what the target dislikes, in the file as it was read and in the finished model.
   TargetSummary assess(const FileFacts& file, std::vector<Finding>& findings);
+  TargetSummary assess_result(std::vector<Finding>& findings) { return assess(result_facts(), findings); }
+  // Without its size.
+  ModelSummary summarize_result();
 
-  const std::vector<Contradiction>& contradictions() const { return inferrer_.contradictions(); }
   Model& model() const { return *loaded_.model; }
   const OptimizeOptions& options() const { return options_; }
+  const std::vector<Contradiction>& contradictions() const { return inferrer_.contradictions(); }
   const std::vector<KeptRegion>& regions() const { return regions_; }
   const LoadedModel& source() const { return loaded_; }
   const ModelSummary& before() const { return before_; }
   const Journal& journal() const { return journal_; }
 
  private:
+  bool is_golf() const { return target_.name == kNeuroGolf; }
+  FileFacts result_facts();
   void rewrite_within(const Limits* limits, std::span<const Rule> rules, const DeclineListener& on_decline);
+  void minimize_memory(std::span<const Rule> rules, const DeclineListener& on_decline);
 
-  const OptimizeOptions& options_;
+  std::filesystem::path input_;
+  OptimizeOptions options_;
   NamedTarget target_;
   LoadedModel loaded_;
   ModelSummary before_;
   Inferrer inferrer_;
   Journal journal_;
   ConstantFolder folder_;
+  std::map<std::string, StrictValue> scored_values_;  // of the input, as the NeuroGolf scorer sees them
   std::optional<PrecisionChange> precision_change_;
   std::vector<KeptRegion> regions_;
 };

@@ -129,7 +129,7 @@ std::string_view Rewriter::flaw_in(const Operands& values, const Operands& repla
   }
   // Inlining only shows nodes that were there before.
   const bool is_bound =
-      limits() != nullptr && rule_->info.phase == Phase::simplify && root_->function == nullptr && root_->op != Op::If;
+      limits() != nullptr && rule_->info.phase != Phase::legalize && root_->function == nullptr && root_->op != Op::If;
   if (is_bound && std::ranges::any_of(new_nodes_, [&](const Node* node) { return limits()->is_worse(*node, *root_); }))
     return "the target dislikes the replacement";
   return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";

@@ -6,13 +6,11 @@
 
 namespace onnxsmith {
 
-enum class Phase { repair, edit, simplify, legalize, share, precision };
+enum class Phase { repair, edit, simplify, legalize, minimize, share, precision };
 
 // Names a rewrite, local or whole-graph, for the flags, the report and the journal. A name is promised for ever.
 struct RuleInfo {
-  bool can_be_withdrawn() const {
-    return phase == Phase::simplify || phase == Phase::legalize || phase == Phase::share;
-  }
+  bool can_be_withdrawn() const { return phase >= Phase::simplify && phase <= Phase::share; }
 
   std::string_view name;
   std::string_view summary;

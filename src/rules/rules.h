@@ -9,6 +9,9 @@ namespace onnxsmith {
 // Every local rewrite. Where two match one node, the earlier wins.
 const std::vector<Rule>& simplification_rules();
 
+// For --minimize memory.
+std::vector<Rule> memory_rules();
+
 // The families, one a file.
 std::vector<Rule> no_op_rules();
 std::vector<Rule> size_rules();

@@ -31,6 +31,8 @@ inline constexpr std::string_view kTooManyBuffers = "too-many-buffers";
 inline constexpr std::string_view kLargeTensor = "large-tensor";
 inline constexpr std::string_view kLargeFile = "large-file";
 inline constexpr std::string_view kNeedsShaderF16 = "needs-shader-f16";
+inline constexpr std::string_view kBannedOperator = "banned-operator";
+inline constexpr std::string_view kRefusedByScorer = "refused-by-scorer";
 }  // namespace code
 
 }  // namespace onnxsmith

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "ops/definition.h"
 #include "ops/schema.h"
 #include "targets/codes.h"
 #include "targets/definition.h"
@@ -48,10 +49,11 @@ Objection missing_kernel(const Node& node, const KernelTable& table, std::string
 
 // Where no provider has a kernel, the runtime puts the operator's definition in its place.
 std::optional<Objection> as_expanded(const Node& node, const KernelTable& table, const Limits& limits) {
-  const std::unique_ptr<Model> definition = definition_of(node, false);
-  if (!definition) return std::nullopt;
+  if (!has_definition(node)) return std::nullopt;
   Objection result = missing_kernel(node, table, code::kExpandedByRuntime, Severity::note, "the runtime spells it out");
   result.is_refusal = false;
+  const std::unique_ptr<Model> definition = definition_of(node, false);
+  if (!definition) return result;
   for (const Node& part : definition->graph().nodes()) {
     for (const Objection& objection : limits.objections(part)) {
       if (!objection.is_refusal || objection.severity <= result.severity) continue;

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "onnxsmith/onnxsmith.h"
+#include "targets/neurogolf.h"
 #include "targets/runtime_provider.h"
 #include "targets/tensorrt.h"
 #include "targets/webgpu.h"
@@ -32,6 +33,7 @@ constexpr std::array kEntries{
     Entry{"directml", make<DirectMl>},
     Entry{"cuda", make<Cuda>},
     Entry{"cpu", make<Cpu>},
+    Entry{kNeuroGolf, make<NeuroGolf>},
 };
 
 std::string_view family_of(std::string_view name) { return name.substr(0, name.find(':')); }

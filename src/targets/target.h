@@ -1,17 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include "format/read_notes.h"
 #include "rewrite/limits.h"
 
 namespace onnxsmith {
 
 // What is known of a model beyond its graph.
 struct FileFacts {
-  const ReadNotes& notes;
-  std::uint64_t bytes;  // data files included
+  std::vector<const Node*> twin_branches;  // as ReadNotes has them
+  std::uint64_t bytes;                     // data files included
   std::uint64_t largest_file;
+  std::function<std::string()> read;  // as a binary model
 };
 
 // A place where models run: a table of operators, and its objections. Safe to use from many threads.

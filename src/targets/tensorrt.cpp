@@ -122,7 +122,7 @@ void TensorRt::examine_model(Model& model, const FileFacts& file, std::vector<Fi
         fmt::format("opset {} is newer than the {} that this release documents", model.graph().opset(), newest),
         fmt::format("optimize --opset {}", newest));
   }
-  for (const Node* node : file.notes.twin_branches)
+  for (const Node* node : file.twin_branches)
     add(Severity::error, code::kBranchMismatch, node->name, "the branches of an If give an output the same name");
   for_each_graph(model, [&](const Graph& graph) {
     for_each_value(graph, [&](const Value& value) {

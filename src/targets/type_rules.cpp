@@ -21,7 +21,9 @@ bool splits_graph(const Value& cast, const Rewriter& rw) {
 
 Outcome compute_in_supported_type(const Node& node, Rewriter& rw) {
   const DType from = data_type_of(node);
-  if (!is_integer_or_bool(from) || !rw.is_objected_to(node, about::kType)) return Outcome::no_match;
+  // An Identity that is still here is needed for a name, and would come back.
+  if (node.op == Op::Identity || !is_integer_or_bool(from) || !rw.is_objected_to(node, about::kType))
+    return Outcome::no_match;
   // TensorRT 8 casts uint8 to floats only.
   const std::array order =
       bit_width(from) > 16 ? std::array{DType::int32, DType::float32} : std::array{DType::float32, DType::int32};

@@ -43,7 +43,7 @@ void WebGpu::examine_model(Model& model, const FileFacts& file, std::vector<Find
   }
   if (half != nullptr)
     add(Severity::note, code::kNeedsShaderF16, half->name(),
-        "float16 needs the optional feature shader-f16, so keep a float32 model too");
+        "float16 needs the optional feature shader-f16, and its kernels also sum in 16 bits: test on a device");
   if (file.bytes > kWebAssemblyMemory) {
     add(Severity::warning, code::kLargeFile, "",
         fmt::format("the model takes {}, and WebAssembly has 4 GiB for the weights that stay on the CPU",

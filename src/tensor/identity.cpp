@@ -47,17 +47,24 @@ std::uint64_t layout_hash(const Tensor& tensor) {
   return hash;
 }
 
-std::uint64_t sample_hash(const Tensor& tensor) {
-  constexpr std::uint64_t kSampleBytes = 32;
+namespace {
+
+std::uint64_t hash_of_stretches(const Tensor& tensor, std::uint64_t count, std::uint64_t bytes) {
   const std::uint64_t size = tensor.byte_size();
-  if (tensor.dtype() == DType::string || size <= 1024) return full_hash(tensor);
+  if (tensor.dtype() == DType::string || size <= 16 * count * bytes) return full_hash(tensor);
   std::uint64_t hash = layout_hash(tensor);
   std::string scratch;
-  for (const std::uint64_t offset : {std::uint64_t{0}, size * 5 / 13 / kSampleBytes * kSampleBytes}) {
-    hash = hash_bytes(tensor.view(offset, kSampleBytes, scratch), hash);
-  }
+  // Not at simple fractions, where rows begin.
+  for (std::uint64_t i = 0; i < count; ++i)
+    hash = hash_bytes(tensor.view(size / count * i * 10 / 13 / bytes * bytes, bytes, scratch), hash);
   return hash;
 }
+
+}  // namespace
+
+std::uint64_t sample_hash(const Tensor& tensor) { return hash_of_stretches(tensor, 2, 32); }
+
+std::uint64_t wide_sample_hash(const Tensor& tensor) { return hash_of_stretches(tensor, 64, 256); }
 
 std::uint64_t full_hash(const Tensor& tensor) {
   std::uint64_t hash = layout_hash(tensor);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "tensor/identity.h"
+#include "tensor/recipes.h"
 
 namespace onnxsmith {
 namespace {
@@ -57,6 +58,12 @@ Difference compare_tensors(const Tensor& expected, const Tensor& actual, double 
 }
 
 }  // namespace
+
+Datum in_type_of(DType dtype, Datum datum) {
+  if (is_arithmetic(dtype) && is_arithmetic(datum.tensor.dtype()) && dtype != datum.tensor.dtype())
+    datum.tensor = cast_elements(datum.tensor, dtype).value_or(datum.tensor);
+  return datum;
+}
 
 Difference compare_layout(const Datum& expected, const Datum& actual, bool with_sizes) {
   if (expected.kind != actual.kind) return mismatch("the kinds of value differ");

@@ -16,6 +16,9 @@ struct Difference {
 // The magnitude counts as at least `least_scale`.
 Difference compare(const Datum& expected, const Datum& actual, double least_scale = 0);
 
+// An inner value keeps its numbers under its name, but may have been narrowed.
+Datum in_type_of(DType dtype, Datum datum);
+
 // Of types and ranks alone, and with `with_sizes` of shapes.
 Difference compare_layout(const Datum& expected, const Datum& actual, bool with_sizes);
 

@@ -49,6 +49,7 @@ class Judge {
     Values silent;
     const size_t count = trial_.original.visible_output_count();
     for (const Value* output : std::span(trial_.original.outputs()).first(count)) {
+      if (!actual_.front().contains(output->name())) continue;
       const bool is_random = trial_.dependence.on_chance[output->id()];
       const bool is_silent = !is_random && trial_.dependence.on_inputs[output->id()] && !is_telling(*output, expected_);
       if (is_random) random.push_back(output);
@@ -67,7 +68,7 @@ class Judge {
     if (std::ranges::find(verdict_.notes, text) == verdict_.notes.end()) verdict_.notes.push_back(std::move(text));
   }
 
-  bool can_probe(const Value& value) const { return survivors_.contains(value.name()); }
+  bool can_probe(const Value& value) const { return survivors_.contains(trial_.renamed(value.name())); }
 
   // False if the runtime will not show them.
   bool probe(const Values& values) {
@@ -86,7 +87,9 @@ class Judge {
   }
 
   Difference difference_in(const Value& value, size_t sample, double least_scale = 0) const {
-    return compare(expected_[sample].at(value.name()), actual_[sample].at(value.name()), least_scale);
+    const Datum& expected = expected_[sample].at(value.name());
+    const Datum& actual = actual_[sample].at(value.name());
+    return compare(expected, value.is_output() ? actual : in_type_of(expected.tensor.dtype(), actual), least_scale);
   }
 
   bool accept(const Difference& difference, const Value& value, size_t sample) {
@@ -117,7 +120,8 @@ class Judge {
   }
 
   bool is_unchanged(const Node& node) const {
-    const auto found = node.optional_output(0) != nullptr ? survivors_.find(node.output().name()) : survivors_.end();
+    const auto found =
+        node.optional_output(0) != nullptr ? survivors_.find(trial_.renamed(node.output().name())) : survivors_.end();
     return found != survivors_.end() && found->second->op == node.op &&
            std::ranges::equal(node.attributes, found->second->attributes, [](const Attribute& a, const Attribute& b) {
              return a.name == b.name && (!a.graphs.empty() || same_value(a, b));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnxsmith/report.h"
+#include "verify/candidate.h"
 #include "verify/output_traits.h"
 
 namespace onnxsmith {
@@ -19,6 +20,7 @@ using Runner = std::function<Results(const std::vector<std::string>& probes)>;
 struct Trial {
   const Graph& original;
   const Graph& candidate;
+  const Renaming& renamed;
   const Dependence& dependence;  // of the original
   double tolerance;
   bool stops_at_difference;  // or goes on, to find the largest error

@@ -30,11 +30,36 @@ void check_range(const Value& input, const SampleRange& range) {
       range.low, range.high, quote(input.name()), name_of(dtype));
 }
 
+void check_promise(const std::vector<double>& promised, const Value& input, const GivenInputs& given) {
+  const auto data = given.find(input.name());
+  for (const double number : data != given.end() ? data->second.doubles() : std::vector<double>()) {
+    if (std::ranges::any_of(promised, [&](double each) {
+          return (is_float(input.dtype()) ? rounded_to(input.dtype(), each) : each) == number;
+        }))
+      continue;
+    fail_usage("--sample-inputs gives the input {} the number {}, against --assume-values\nCorrect one of them.",
+               quote(input.name()), number);
+  }
+}
+
+// One channel is set in each cell of a corner, mostly the first.
+std::vector<double> one_hot_grid(const Ints& shape, std::mt19937_64& engine) {
+  std::vector<double> numbers(*element_count(shape));
+  const auto below = [&](std::int64_t size) { return static_cast<std::int64_t>(engine() % size); };
+  const std::int64_t rows = shape[2] - below(shape[2]) / 2;
+  const std::int64_t columns = shape[3] - below(shape[3]) / 2;
+  for (std::int64_t cell = 0; cell < rows * columns; ++cell) {
+    numbers[((below(4) == 0 ? below(shape[1]) : 0) * shape[2] + cell / columns) * shape[3] + cell % columns] = 1;
+  }
+  return numbers;
+}
+
 }  // namespace
 
-Sampler::Sampler(Model& model, const VerifyOptions& options)
+Sampler::Sampler(Model& model, const VerifyOptions& options, bool draws_grids)
     : model_(model),
       seed_(options.seed),
+      draws_grids_(draws_grids),
       fixed_shapes_(options.sample_shapes),
       given_(read_sample_files(options.sample_inputs, model.graph())) {
   const Graph& graph = model.graph();
@@ -49,6 +74,11 @@ Sampler::Sampler(Model& model, const VerifyOptions& options)
     Input input{value, type.is_tensor() ? type.dtype : DType::undefined, role_of(*value)};
     if (const auto range = options.sample_ranges.find(value->name()); range != options.sample_ranges.end())
       input.range = range->second;
+    if (const auto promise = options.assume_values.find(value->name()); promise != options.assume_values.end()) {
+      input.values = promise->second;
+      input.range = SampleRange();
+      for (const GivenInputs& given : given_) check_promise(input.values, *value, given);
+    }
     const bool is_single = value->shape() != nullptr && product(*value->shape()) == 1;
     input.is_switch = is_single && !input.range &&
                       (input.dtype == DType::boolean || (is_integer(input.dtype) && !input.role.compared_with.empty()));
@@ -108,6 +138,17 @@ Tensor Sampler::fill(const Input& input, const Ints& shape, const Draw& how, siz
                              : on > 0                      ? on / 2
                                                            : 1;
     return Tensor::from_ints(input.dtype, shape, Ints(count, side == 0 ? on : off));
+  }
+
+  const bool allows_grid = input.values.empty()
+                               ? !input.range
+                               : std::ranges::count(input.values, 0) > 0 && std::ranges::count(input.values, 1) > 0;
+  if (draws_grids_ && allows_grid && how.index % 2 == 0 && shape.size() == 4 && count > 0)
+    return Tensor::from_doubles(input.dtype, shape, one_hot_grid(shape, engine));
+  if (!input.values.empty()) {
+    std::vector<double> picks(count);
+    for (double& pick : picks) pick = input.values[engine() % input.values.size()];
+    return Tensor::from_doubles(input.dtype, shape, picks);
   }
 
   SampleRange range = how.floats;

@@ -32,7 +32,8 @@ struct Draw {
 class Sampler {
  public:
   // Throws usage errors for options that do not fit the model.
-  Sampler(Model& model, const VerifyOptions& options);
+  // With `draws_grids`, every other draw of a 4-D input is a one-hot grid.
+  Sampler(Model& model, const VerifyOptions& options, bool draws_grids = false);
 
   // One for each sample that the user gave, or a single empty one.
   const std::vector<GivenInputs>& given() const { return given_; }
@@ -53,12 +54,14 @@ class Sampler {
     InputRole role;
     std::optional<SampleRange> range;
     bool is_switch;
+    std::vector<double> values;  // all that it was promised to hold
   };
 
   Tensor fill(const Input& input, const Ints& shape, const Draw& how, size_t switch_index) const;
 
   Model& model_;
   std::uint64_t seed_;
+  bool draws_grids_;
   std::vector<Input> inputs_;
   InputShapes fixed_shapes_;
   std::vector<GivenInputs> given_;

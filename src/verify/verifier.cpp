@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "analysis/summary.h"
 #include "base/fail.h"
 #include "format/encode.h"
+#include "infer/nominal_size.h"
 #include "ir/interface.h"
 #include "passes/retype.h"
 #include "tensor/recipes.h"
+#include "verify/comparison.h"
 
 namespace onnxsmith {
 namespace {
@@ -24,11 +27,22 @@ Datum in_type(Datum datum, DType dtype) {
 
 Datum widened(const Datum& datum) { return in_type(datum, DType::float32); }
 
-Feeds fitted_to(const Graph& graph, Feeds feeds) {
+Feeds fitted_to(const Candidate& side, Feeds feeds) {
   for (auto& [name, datum] : feeds) {
-    if (const Value* input = find_input(graph, name)) datum = in_type(std::move(datum), element_type(input->type));
+    name = side.renamed(name);
+    const Value* input = find_input(side.model.graph(), name);
+    if (input == nullptr) continue;
+    datum = in_type_of(input->dtype(), in_type(std::move(datum), element_type(input->type)));
   }
   return feeds;
+}
+
+std::set<std::string_view> computed_names(const Graph& graph) {
+  std::set<std::string_view> names;
+  for_each_value(graph, [&](const Value& value) {
+    if (value.producer() != nullptr || value.is_output()) names.insert(value.name());
+  });
+  return names;
 }
 
 }  // namespace
@@ -36,7 +50,7 @@ Feeds fitted_to(const Graph& graph, Feeds feeds) {
 Verifier::Verifier(const Original& original, const VerifyOptions& options, bool narrows)
     : original_(original),
       dependence_(*original.repaired),
-      sampler_(*original.repaired, options),
+      sampler_(*original.repaired, options, original.takes_grids),
       runtime_(options.runtime_library, original.budget),
       narrows_(narrows),
       tolerance_(options.tolerance.value_or(narrows || has_half_floats(*original.repaired) ? 1e-2 : 1e-3)) {
@@ -88,52 +102,111 @@ std::optional<std::string> Verifier::prepare() {
   return obstacle;
 }
 
-Results Verifier::run(const Graph& graph, const std::filesystem::path& path, const std::vector<std::string>& probes) {
+Results Verifier::run(const Candidate& side, const std::vector<std::string>& probes) {
   std::vector<std::string> names = output_names(original_.repaired->graph());
-  const bool is_known = path == reference_path_ && probes.empty();
-  if (!is_known) runtime_.load({path, encode_added_outputs(probes)});
+  const std::vector<std::string> own_outputs = output_names(side.model.graph());
+  const auto is_own_output = [&](const std::string& name) { return std::ranges::count(own_outputs, name) > 0; };
+  std::erase_if(names, [&](const std::string& name) { return !is_own_output(side.renamed(name)); });
   names.insert(names.end(), probes.begin(), probes.end());
+  std::vector<std::string> own_names(names.size());
+  std::ranges::transform(names, own_names.begin(), std::cref(side.renamed));
+  std::vector<std::string> added = own_names;
+  std::erase_if(added, is_own_output);
 
+  const bool is_known = &side.model == original_.repaired && probes.empty();
+  if (!is_known) runtime_.load({side.path, encode_added_outputs(added)});
   Results results(reference_->samples.size());
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (size_t i = 0; i < results.size() && !names.empty(); ++i) {
     const std::vector<Datum> outputs =
-        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(graph, reference_->samples[i].feeds), names);
+        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(side, reference_->samples[i].feeds), own_names);
     for (size_t slot = 0; slot < names.size(); ++slot) results[i][names[slot]] = widened(outputs[slot]);
   }
   return results;
 }
 
-void Verifier::compare_with(const Graph& candidate, const std::filesystem::path& path, Verification& verdict,
-                            bool stops_at_difference) {
-  const Graph& original = original_.repaired->graph();
+void Verifier::compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference) {
   verdict.notes = reference_->notes;
   for (const Sample& sample : reference_->samples) verdict.samples.push_back(sample.description);
-  judge({original, candidate, dependence_, tolerance_, stops_at_difference,
-         [&](const std::vector<std::string>& probes) { return run(original, reference_path_, probes); },
-         [&](const std::vector<std::string>& probes) { return run(candidate, path, probes); }},
+  judge({original_.repaired->graph(), candidate.model.graph(), candidate.renamed, dependence_, tolerance_,
+         stops_at_difference,
+         [&](const std::vector<std::string>& probes) { return run({*original_.repaired, reference_path_}, probes); },
+         [&](const std::vector<std::string>& probes) { return run(candidate, probes); }},
         verdict);
 }
 
+Arithmetic Verifier::arithmetic_for(Model& candidate) const {
+  if (!has_half_floats(candidate)) return Arithmetic::native;
+  return narrows_ ? Arithmetic::simulated : widened_file_ ? Arithmetic::widened : Arithmetic::native;
+}
+
+std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values which) {
+  constexpr double kBatchBytes = 256 << 20;
+  const std::set<std::string_view> shared = computed_names(candidate.model.graph());
+  std::vector<std::vector<const Value*>> batches(1);
+  double bytes = 0;
+  for_each_value(original_.repaired->graph(), [&](const Value& value) {
+    const bool is_inner = which == Values::all && value.producer() != nullptr && is_arithmetic(value.dtype()) &&
+                          dependence_.on_inputs[value.id()];
+    if (!(is_inner || value.is_output()) || dependence_.on_chance[value.id()] ||
+        !shared.contains(candidate.renamed(value.name())))
+      return;
+    if (bytes > kBatchBytes && !value.is_output()) {
+      batches.emplace_back();
+      bytes = 0;
+    }
+    bytes += nominal_bytes(value);
+    batches.back().push_back(&value);
+  });
+
+  std::vector<ValueError> errors;
+  try {
+    const Runnable runnable(candidate.path, arithmetic_for(candidate.model));
+    for (const std::vector<const Value*>& batch : batches) {
+      std::vector<std::string> probes;
+      for (const Value* value : batch) {
+        if (!value->is_output()) probes.push_back(value->name());
+      }
+      const Results expected = run({*original_.repaired, reference_path_}, probes);
+      const Results actual = run({candidate.model, runnable.path(), candidate.renamed}, probes);
+      for (const Value* value : batch) {
+        const std::string& name = value->name();
+        if (!actual.front().contains(name)) continue;
+        ValueError& found =
+            errors.emplace_back(ValueError{name, value->producer() != nullptr ? value->producer()->name : ""});
+        for (size_t i = 0; i < expected.size(); ++i) {
+          const Datum& wanted = expected[i].at(name);
+          found.error = std::max(
+              found.error, compare(wanted, value->is_output() ? actual[i].at(name)
+                                                              : in_type_of(wanted.tensor.dtype(), actual[i].at(name)))
+                               .error);
+        }
+      }
+    }
+  } catch (const RuntimeFailure&) {
+    return errors;
+  }
+  return errors;
+}
+
 // That is how users load a model, and the optimiser has failed on valid float16 graphs.
-void Verifier::try_default_optimizations(const Graph& candidate, const std::filesystem::path& path,
-                                         Verification& verdict) {
-  const auto failure_of = [&](const Graph& graph, const std::filesystem::path& file) -> std::optional<std::string> {
+void Verifier::try_default_optimizations(const Candidate& candidate, Verification& verdict) {
+  const auto failure_of = [&](const Candidate& side) -> std::optional<std::string> {
     try {
-      runtime_.load({file, "", true});
-      runtime_.run(fitted_to(graph, reference_->samples.front().feeds), output_names(graph));
+      runtime_.load({side.path, "", true});
+      runtime_.run(fitted_to(side, reference_->samples.front().feeds), output_names(side.model.graph()));
       return std::nullopt;
     } catch (const RuntimeFailure& failure) {
       return failure.blames_model() ? std::optional(failure.what()) : std::nullopt;
     }
   };
-  const std::optional<std::string> failure = failure_of(candidate, path);
+  const std::optional<std::string> failure = failure_of(candidate);
   const std::filesystem::path& input = repaired_file_ ? repaired_file_->path() : original_.path;
-  if (!failure || failure_of(original_.repaired->graph(), input)) return;
+  if (!failure || failure_of({*original_.repaired, input})) return;
   verdict.status = VerificationStatus::differs;
   verdict.reason = "the input runs at ONNX Runtime's default optimisation level, but the result does not: " + *failure;
 }
 
-Verification Verifier::check(Model& candidate, const std::filesystem::path& path) {
+Verification Verifier::check(const Candidate& candidate) {
   Verification verdict{.status = VerificationStatus::unverified, .tolerance = tolerance_};
   try {
     verdict.runtime_version = runtime_.version();
@@ -142,15 +215,12 @@ Verification Verifier::check(Model& candidate, const std::filesystem::path& path
       verdict.reason = *obstacle_;
       return verdict;
     }
-    const bool has_halves = has_half_floats(candidate);
-    const Arithmetic arithmetic = has_halves && narrows_        ? Arithmetic::simulated
-                                  : has_halves && widened_file_ ? Arithmetic::widened
-                                                                : Arithmetic::native;
-    const Runnable runnable(path, arithmetic);
-    compare_with(candidate.graph(), runnable.path(), verdict, true);
+    const Arithmetic arithmetic = arithmetic_for(candidate.model);
+    const Runnable runnable(candidate.path, arithmetic);
+    compare_with({candidate.model, runnable.path(), candidate.renamed}, verdict, true);
     if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;
     verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
-    if (!has_dtype(candidate, DType::bfloat16)) try_default_optimizations(candidate.graph(), path, verdict);
+    if (!has_dtype(candidate.model, DType::bfloat16)) try_default_optimizations(candidate, verdict);
   } catch (const RuntimeFailure& failure) {
     // The input ran on these very samples, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
@@ -165,7 +235,7 @@ double Verifier::simulated_error(Model& candidate) {
   try {
     Verification verdict;
     const Runnable runnable(candidate, Arithmetic::simulated);
-    compare_with(candidate.graph(), runnable.path(), verdict, false);
+    compare_with({candidate, runnable.path()}, verdict, false);
     return verdict.max_error.value_or(INFINITY);
   } catch (const RuntimeFailure&) {
     return INFINITY;

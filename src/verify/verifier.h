@@ -21,14 +21,20 @@ class Verifier {
     Model* repaired;             // after the repair phase alone; it must outlive the Verifier
     bool was_repaired;
     RuntimeBudget budget;
+    bool takes_grids = false;  // its input is a one-hot grid
   };
 
   // With `narrows`, 16-bit floats are simulated, on both sides.
   // Throws usage and input errors for options that do not fit the model.
   Verifier(const Original& original, const VerifyOptions& options, bool narrows);
 
-  // `path` is the file that was written from `candidate`. The original runs on the first call only.
-  Verification check(Model& candidate, const std::filesystem::path& path);
+  // The original runs on the first call only.
+  Verification check(const Candidate& candidate);
+
+  enum class Values { outputs, all };
+  // Once check() has compared something: the values that both have under one name, but those that depend on chance.
+  // It leaves out what the runtime will not show.
+  std::vector<ValueError> errors_of(const Candidate& candidate, Values which);
 
   // These two are for calibration, once check() has verified something. They change the model.
   // Infinite if it does not run.
@@ -41,10 +47,10 @@ class Verifier {
  private:
   std::optional<std::string> prepare();
   std::optional<std::string> try_reference(const std::filesystem::path& path);
-  Results run(const Graph& graph, const std::filesystem::path& path, const std::vector<std::string>& probes);
-  void compare_with(const Graph& candidate, const std::filesystem::path& path, Verification& verdict,
-                    bool stops_at_difference);
-  void try_default_optimizations(const Graph& candidate, const std::filesystem::path& path, Verification& verdict);
+  Arithmetic arithmetic_for(Model& candidate) const;
+  Results run(const Candidate& side, const std::vector<std::string>& probes);
+  void compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference);
+  void try_default_optimizations(const Candidate& candidate, Verification& verdict);
 
   Original original_;
   Dependence dependence_;

@@ -8,7 +8,8 @@
 int main(int argc, char** argv) try {
   using namespace onnxsmith;
   if (argc != 5) return 2;
-  const OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false, .target = argv[4]};
+  OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false, .target = argv[4]};
+  if (builtin_rule(argv[1]).info.phase == Phase::minimize) options.minimize = Minimize::memory;
   const OptimizeReport report =
       optimize_with(builtin_rules(), argv[2], options, [](const Rule&, const Node&, std::string_view reason) {
         std::printf("declines: %s\n", std::string(reason).c_str());

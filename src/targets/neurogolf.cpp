@@ -1,0 +1,114 @@
+#include "targets/neurogolf.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.h"
+#include "targets/codes.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr std::uint64_t kLargestFile = 1'509'949;
+
+bool is_banned(const Node& node) {
+  constexpr std::array<std::string_view, 7> kBanned{"loop",     "scan",   "nonzero", "unique",
+                                                    "compress", "script", "function"};
+  return std::ranges::count(kBanned, lower_case(node.op_type)) > 0 ||
+         node.op_type.find("Sequence") != std::string::npos || !node.subgraphs().empty();
+}
+
+// Nothing if one is empty. The scalar forms of a Constant are free.
+std::optional<std::uint64_t> count_parameters(const Graph& graph) {
+  std::vector<std::uint64_t> counts;
+  for (const Value* weight : graph.initializers())
+    counts.push_back(weight->stored ? weight->stored->tensor.count() : weight->sparse->values.tensor.count());
+  for (const Node& node : graph.nodes()) {
+    for (const Attribute& held : node.attributes) {
+      if (node.op_type != "Constant") break;
+      if (!held.tensors.empty()) counts.push_back(held.tensors.front().tensor.count());
+      if (!held.sparse_tensors.empty()) counts.push_back(held.sparse_tensors.front().values.tensor.count());
+      if (held.name.ends_with('s')) counts.push_back(held.ints.size() + held.floats.size() + held.strings.size());
+    }
+  }
+  return std::ranges::count(counts, 0) > 0
+             ? std::nullopt
+             : std::optional(std::accumulate(counts.begin(), counts.end(), std::uint64_t{0}));
+}
+
+std::string structural_refusal(Model& model, const FileFacts& file) {
+  const Graph& graph = model.graph();
+  if (file.bytes > kLargestFile) return "the file is larger than " + counted(kLargestFile, "byte");
+  if (!model.functions.empty()) return "it has local functions";
+  for (const OpsetImport& import : graph.opsets) {
+    if (!import.domain.empty()) return "it imports the domain " + quote(import.domain);
+  }
+  if (graph.inputs().size() > 1 || graph.visible_output_count() > 1) return "it has more than one input or output";
+  const auto is_port = [&](const Value* weight) {
+    return weight->is_input() || weight->is_output() || model.ir_version < 4;
+  };
+  if (std::ranges::any_of(graph.initializers(), is_port)) return "an initializer is also an input or the output";
+  static const NeuroGolf target;
+  for (const Node& node : graph.nodes()) {
+    if (is_banned(node)) return "it has the banned operator " + printable(node.op_type);
+    if (node.optional_output(0) != nullptr && node.output().name().find("kernel_time") != std::string::npos)
+      return "a value's name holds \"kernel_time\"";
+    if (node.op != Op::Other && !target.objections(node).empty()) return target.objections(node).front().message;
+  }
+  return {};
+}
+
+std::string count_memory(const StrictResult& inferred, std::uint64_t& memory) {
+  if (!inferred.repeated_name.empty()) return quote(inferred.repeated_name) + " is declared twice";
+  for (const auto& [name, value] : inferred.values) {
+    if (value.dtype == DType::undefined || !value.shape)
+      return "the tensor " + quote(name) + " has a dim that is not a known number";
+    const std::uint64_t count = element_count(*value.shape).value_or(0);
+    if (count == 0) return "the tensor " + quote(name) + " has a zero or negative dim";
+    // NumPy has no item smaller than a byte, and holds a string by a pointer.
+    if (name != "input" && name != "output")
+      memory += count * (value.dtype == DType::string ? 8 : std::max<std::uint64_t>(1, byte_width(value.dtype)));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Objection> NeuroGolf::objections(const Node& node) const {
+  if (is_banned(node))
+    return {{code::kBannedOperator, Severity::error, about::kOperator,
+             printable(node.op_type) + " is banned by the contest"}};
+  std::vector<Objection> found = cpu_.objections(node);
+  std::erase_if(found, [](const Objection& objection) { return !objection.is_refusal; });
+  return found;
+}
+
+bool NeuroGolf::has_kernel(const Node& node, DType from, DType to) const {
+  return cpu_.has_kernel(node, from, to) || (to == DType::float16 && cpu_.has_kernel(node, from, DType::float32));
+}
+
+void NeuroGolf::examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const {
+  const NeuroGolfScore score = score_for_neurogolf(model, file).score;
+  if (!score.accepted)
+    findings.push_back(
+        {Severity::error, std::string(code::kRefusedByScorer), "", "the scorer refuses the model: " + score.reason});
+}
+
+Scored score_for_neurogolf(Model& model, const FileFacts& file) {
+  constexpr double kFullScore = 25;
+  NeuroGolfScore score{.reason = structural_refusal(model, file), .params = count_parameters(model.graph())};
+  StrictResult inferred = file.bytes <= kLargestFile ? infer_strictly(file.read()) : StrictResult();
+  std::uint64_t memory = 0;
+  if (score.reason.empty())
+    score.reason = !inferred.problem.empty() ? inferred.problem : count_memory(inferred, memory);
+  if (score.reason.empty() && !score.params) score.reason = "a constant has a zero dim";
+  score.accepted = score.reason.empty();
+  if (score.accepted) {
+    score.memory = memory;
+    score.score = std::max(1.0, kFullScore - std::log(std::max(1.0, static_cast<double>(memory + *score.params))));
+  }
+  return {std::move(score), std::move(inferred.values)};
+}
+
+}  // namespace onnxsmith
