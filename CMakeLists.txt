@@ -1,7 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25...3.31)
 project(onnxsmith VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXSMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(ONNXSMITH_BUNDLE_FROM "" CACHE PATH "For a wheel: the prefix whose libraries are installed along")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,11 +19,13 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ONNX REQUIRED)
+if(NOT TARGET protobuf::libprotobuf)
+  find_package(Protobuf REQUIRED)
+endif()
 find_package(absl REQUIRED)
 find_package(mimalloc QUIET)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(indicators REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
@@ -36,7 +40,8 @@ endfunction()
 # What the library shares with the runtime worker, which must not load a second protobuf.
 folder_sources(support_sources base tensor)
 add_library(onnxsmith_support STATIC ${support_sources} src/runtime/protocol.cpp)
-target_include_directories(onnxsmith_support PUBLIC include src)
+target_include_directories(onnxsmith_support PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(onnxsmith_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(onnxsmith_support PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
 
@@ -55,13 +60,21 @@ embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
 set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 add_library(onnxsmith STATIC ${library_sources})
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
-target_include_directories(onnxsmith PUBLIC include)
+target_include_directories(onnxsmith PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(onnxsmith PUBLIC cxx_std_20)
 target_link_libraries(onnxsmith PRIVATE
   onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB
   absl::flat_hash_map absl::flat_hash_set absl::inlined_vector)
 add_dependencies(onnxsmith onnxsmith_worker)
+set(worker ${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime)
+set(runtime ${ONNXRUNTIME_LIBRARY})
+if(ONNXSMITH_BUNDLE_FROM)
+  set(worker /libexec/onnxsmith-runtime)
+  set(runtime /lib/onnxsmith/libonnxruntime.so)
+endif()
 set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
-  "ONNXSMITH_WORKER=\"${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime\";ONNXSMITH_RUNTIME=\"${ONNXRUNTIME_LIBRARY}\"")
+  "ONNXSMITH_WORKER=\"${worker}\";ONNXSMITH_RUNTIME=\"${runtime}\"")
 set_source_files_properties(src/pipeline/version.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_VERSION=\"${PROJECT_VERSION}\"")
 
@@ -69,12 +82,14 @@ folder_sources(cli_sources cli)
 add_executable(onnxsmith_cli ${cli_sources})
 set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
 target_link_libraries(onnxsmith_cli PRIVATE
-  onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json indicators::indicators)
+  onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(mimalloc_FOUND)
   # A large graph is millions of small allocations. The library leaves the choice of allocator to its user.
   target_link_libraries(onnxsmith_cli PRIVATE mimalloc)
 endif()
+
+include(cmake/install.cmake)
 
 if(ONNXSMITH_BUILD_TESTS)
   add_subdirectory(tests)

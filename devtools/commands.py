@@ -11,7 +11,7 @@ from pathlib import Path
 from devtools import environment, tidy
 from devtools.environment import ROOT
 
-BUILD = ROOT / "build" / "release"
+BUILD = ROOT / "build" / ("system" if environment.takes_system_route() else "release")
 TOOL = BUILD / "bin" / "onnxsmith"
 
 
@@ -20,7 +20,7 @@ class Workspace:
 
     def __init__(self) -> None:
         self.prefix = environment.provision()
-        self.variables = environment.variables(self.prefix)
+        self.variables = environment.variables(self.prefix) | {"ONNXSMITH_BUILD": str(BUILD)}
 
     def call(self, *command: str | Path, quiet: bool = False) -> None:
         """With `quiet`, stdout is left to the program that ./dev run starts."""
@@ -31,15 +31,8 @@ class Workspace:
         if stamp.exists() and stamp.read_text() == f"{ROOT}\n{self.prefix}":
             self.call("ninja", "-C", BUILD, "--quiet", "build.ninja", quiet=True)
             return
-        settings = {
-            "CMAKE_BUILD_TYPE": "Release",
-            "CMAKE_PREFIX_PATH": self.prefix,
-            "CMAKE_CXX_COMPILER": self.prefix / "bin" / "g++",
-            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-            "CMAKE_LINKER_TYPE": "MOLD",
-            "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
-            "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
-        }
+        checks = {"CMAKE_COMPILE_WARNING_AS_ERROR": "ON", "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
+        settings = environment.cmake_settings(self.prefix) | checks
         defines = [f"-D{name}={value}" for name, value in settings.items()]
         self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", BUILD, *defines, quiet=True)
         stamp.write_text(f"{ROOT}\n{self.prefix}")
@@ -50,7 +43,7 @@ class Workspace:
 
 
 def sources(*patterns: str) -> list[Path]:
-    folders = ["bench", "devtools", "examples", "include", "src", "tests"]
+    folders = ["bench", "devtools", "examples", "include", "python", "src", "tests"]
     return sorted(path for folder in folders for pattern in patterns for path in (ROOT / folder).rglob(pattern))
 
 
@@ -91,6 +84,11 @@ def reformat(workspace: Workspace, _: list[str]) -> None:
     workspace.call("ruff", "format", "--quiet")
 
 
+def wheel(workspace: Workspace, _: list[str]) -> None:
+    """build a self-contained wheel into dist/"""
+    workspace.call("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", ROOT / "dist", ROOT)
+
+
 def bench(workspace: Workspace, arguments: list[str]) -> None:
     """run the benchmarks (./dev bench --help)"""
     workspace.build("onnxsmith_cli")
@@ -103,6 +101,7 @@ COMMANDS: dict[str, Callable[[Workspace, list[str]], None]] = {
     "test": test,
     "lint": lint,
     "format": reformat,
+    "wheel": wheel,
     "bench": bench,
 }
 

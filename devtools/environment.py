@@ -1,18 +1,22 @@
-"""Provisions the private conda-forge environment, without root."""
+"""Provisions the private toolchain, without root: from conda-forge, or else around the system's own."""
 
 from __future__ import annotations
 
 import fcntl
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from devtools import system_route
+
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ROOT / "devtools" / "packages.txt"
+OLDEST_GLIBC_MINOR = 28  # that of the sysroot in packages.txt
 
 
 def cache_folder() -> Path:
@@ -22,8 +26,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxsmith"
 
 
-def read_specs(packages: Path) -> list[str]:
-    lines = (line.strip() for line in packages.read_text().splitlines())
+def read_specs(with_test_tools: bool) -> list[str]:
+    text = PACKAGES.read_text()
+    lines = (line.strip() for line in (text if with_test_tools else text.split("# Tests")[0]).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 
@@ -31,10 +36,13 @@ def install_with_rattler(prefix: Path, specs: list[str]) -> None:
     """For machines without a conda client."""
     with tempfile.TemporaryDirectory() as folder:
         python = str(Path(folder) / "bin" / "python")
-        if subprocess.run([sys.executable, "-m", "venv", folder], capture_output=True, check=False).returncode:
+        clean = variables(Path(folder))
+        if subprocess.run([sys.executable, "-m", "venv", folder], env=clean, capture_output=True).returncode:
             sys.exit("error: Python cannot make a venv here. Install python3-venv or micromamba, and try again.")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "py-rattler>=0.9,<1"], check=True)
-        subprocess.run([python, str(ROOT / "devtools" / "rattler_install.py"), str(prefix), *specs], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "py-rattler>=0.9,<1"], env=clean, check=True)
+        subprocess.run(
+            [python, str(ROOT / "devtools" / "rattler_install.py"), str(prefix), *specs], env=clean, check=True
+        )
 
 
 def install(prefix: Path, specs: list[str]) -> None:
@@ -46,25 +54,54 @@ def install(prefix: Path, specs: list[str]) -> None:
     subprocess.run([*command, *specs], check=True, stdout=sys.stderr)
 
 
-def provision(packages: Path = PACKAGES) -> Path:
-    """The prefix of the environment for a package list, installed on first use."""
-    specs = read_specs(packages)
-    prefix = cache_folder() / f"env-{hashlib.sha256(' '.join(specs).encode()).hexdigest()[:12]}"
+def takes_system_route() -> bool:
+    chosen = os.environ.get("ONNXSMITH_TOOLCHAIN") or ("conda" if platform.machine() == "x86_64" else "system")
+    if chosen not in ("conda", "system"):
+        sys.exit(f"error: ONNXSMITH_TOOLCHAIN is {chosen!r}. Set it to conda or system.")
+    return chosen == "system"
+
+
+def prefix_for(specs: list[str]) -> Path:
+    return cache_folder() / f"env-{hashlib.sha256(' '.join(specs).encode()).hexdigest()[:12]}"
+
+
+def provision(with_test_tools: bool = True) -> Path:
+    """The prefix of the toolchain, installed on first use. One with the test tools serves for building too."""
+    has_all = (prefix_for(read_specs(with_test_tools=True)) / ".complete").exists()
+    specs = system_route.PYPI_PACKAGES if takes_system_route() else read_specs(with_test_tools or has_all)
+    prefix = prefix_for(specs)
     complete = prefix / ".complete"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete.exists():
-            print(f"Installing {packages.name} into {prefix} (once)", file=sys.stderr)
+            print(f"Installing the toolchain into {prefix} (once)", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            install(prefix, specs)
+            system_route.install(prefix, variables(prefix)) if takes_system_route() else install(prefix, specs)
             complete.touch()
     return prefix
+
+
+def is_conda(prefix: Path) -> bool:
+    return (prefix / "conda-meta").exists()
+
+
+def cmake_settings(prefix: Path) -> dict[str, str | Path]:
+    settings: dict[str, str | Path] = {"CMAKE_BUILD_TYPE": "Release", "CMAKE_PREFIX_PATH": prefix}
+    if is_conda(prefix):
+        compiler = prefix / "bin" / "g++"
+        settings |= {
+            "CMAKE_CXX_COMPILER": compiler,
+            "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+            "CMAKE_LINKER_TYPE": "MOLD",
+        }
+    return settings
 
 
 def variables(prefix: Path) -> dict[str, str]:
     """The process environment with the private tools first, and without the user's compiler settings."""
     foreign = {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "PYTHONPATH", "PYTHONHOME"}
+    foreign |= {"VIRTUAL_ENV", "CONDA_PREFIX"}
     return {name: value for name, value in os.environ.items() if name not in foreign} | {
         "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
         "PYTHONNOUSERSITE": "1",

@@ -28,10 +28,12 @@ struct VerifyOptions {
   std::map<std::string, SampleRange> sample_ranges;
   // .npz files, .npy files and ONNX test_data_set folders.
   std::vector<std::filesystem::path> sample_inputs;
-  // An ONNX Runtime shared library to use in place of the one that onnxsmith was built with.
+  // By default that of the user's onnxruntime package, or else the bundled one.
   std::filesystem::path runtime_library;
   // A promise that an input holds nothing but these numbers. Samples keep it, and rewrites may rely on it.
   std::map<std::string, std::vector<double>> assume_values;
+  // An execution provider of that library, such as "cuda". By default the CPU's.
+  std::string provider;
 };
 
 // Called on the calling thread, with a short name for the stage and the share of it that is done.
@@ -81,6 +83,22 @@ struct OptimizeOptions {
   std::optional<Minimize> minimize;
   // Also measures the error of each inner value that keeps its name.
   bool trace = false;
+
+  // Values at which to cut the graph, and further outputs. Each text is a name, or several with commas between.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> add_output;
+  bool drop_unused_inputs = false;
+  // New names by old ones. All other options take the old names.
+  std::map<std::string, std::string> rename;
+  std::map<std::string, std::string> set_metadata;
+  // The name that the freed batch dim gets.
+  std::optional<std::string> dynamic_batch;
+
+  // Files of the user's own rules.
+  std::vector<std::filesystem::path> rules;
+  // The rules for which the report says where they nearly matched.
+  std::vector<std::string> explain;
 };
 
 struct CheckOptions {

@@ -69,6 +69,7 @@ struct Verification {
   std::string runtime_version;
   std::vector<std::string> samples;  // a description of each
   std::vector<std::string> notes;    // where the comparison was weaker than usual, and why
+  std::string provider;              // empty for the CPU
 };
 
 // The largest error of one value on any sample, as a share of its largest magnitude. Infinite for a mismatch of shapes,
@@ -133,6 +134,7 @@ struct OptimizeReport {
   std::vector<Finding> findings;         // what the target still dislikes
   std::vector<std::string> assumptions;  // the promises about inputs on which the result rests
   std::vector<ValueError> trace;
+  std::vector<std::string> explanations;
 };
 
 }  // namespace onnxsmith

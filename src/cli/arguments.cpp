@@ -5,7 +5,9 @@
 #include "base/fail.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/flag_values.h"
+#include "cli/terminal.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -30,7 +32,10 @@ class Flags {
   explicit Flags(CLI::App& app) : app_(app) {}
 
   void group(const char* name) { app_.option_defaults()->group(name); }
-  void toggle(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
+  template <class Value>
+  void toggle(const char* name, Value& value, const char* help) {
+    app_.add_flag(name, value, help);
+  }
   void action(const char* name, const std::function<void()>& act, const char* help) {
     app_.add_flag_callback(name, act, help);
   }
@@ -101,6 +106,8 @@ void add_sample_flags(Flags& flags, VerifyOptions& options) {
   flags.named("--assume-values", options.assume_values, parse_values, "NAME=0,1",
               "Promise that an input holds only these numbers");
   flags.path("--runtime-library", options.runtime_library, "The libonnxruntime.so to run models with");
+  flags.single("--provider", options.provider, "NAME",
+               "An execution provider of that runtime, such as cuda (default: cpu)");
 }
 
 void add_report_flags(Flags& flags, Presentation& presentation, bool has_page) {
@@ -135,6 +142,21 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   flags.names("--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")->delimiter(',');
   flags.names("--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
   flags.names("--only", options.only, "RULES", "Use these rules and the required repairs alone")->delimiter(',');
+
+  flags.paths("--rules", options.rules, "A file of your own rules");
+  flags.names("--explain", options.explain, "RULES", "Say where these rules nearly matched, and why they declined")
+      ->delimiter(',');
+
+  flags.group("Surgery");
+  flags.names("--inputs", options.inputs, "A,B", "Cut the graph so that it starts at these values");
+  flags.names("--outputs", options.outputs, "C,D", "Cut the graph so that it ends at these values");
+  flags.names("--add-output", options.add_output, "VALUE", "Make an inner value an output too");
+  flags.named("--rename", options.rename, parse_names, "OLD=NEW", "Rename a value; all other flags take the old name");
+  flags.toggle("--drop-unused-inputs", options.drop_unused_inputs, "Remove the inputs that nothing reads");
+  flags.named("--set-metadata", options.set_metadata, parse_entries, "KEY=VALUE",
+              "Set an entry of the model's metadata");
+  flags.toggle("--dynamic-batch{batch}", options.dynamic_batch,
+               "Free a batch size that was baked in; =NAME names the dim");
 
   flags.group("Precision");
   flags.choice("--precision", options.precision, "fp16|bf16|fp32", "Convert to this type");
@@ -208,6 +230,13 @@ Command parse_arguments(int argc, char** argv) {
                               "Say whether two models give the same results, and where they part",
                               "Exit status: 0 they agree, 1 they differ, 2 wrong call, 3 they could not be run.\n");
   add_command<RulesCommand>(app, chosen, "rules", "List every rewrite by name", "");
+  std::string shell;
+  CLI::App* completion = app.add_subcommand("completion", "Print a script that completes commands and flags")
+                             ->footer("Example:\n  source <(onnxsmith completion bash)\n");
+  completion->add_option("shell", shell)
+      ->required()
+      ->type_name("bash|zsh")
+      ->check(CLI::IsMember({"bash", "zsh"}).description(""));
   app.require_subcommand(0, 1);
 
   try {
@@ -218,6 +247,10 @@ Command parse_arguments(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()),
                app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ");
+  }
+  if (completion->parsed()) {
+    print(shell == "bash" ? bash_completion(app) : zsh_completion(app));
+    return Answered();
   }
   if (!chosen) fail_usage("no command was given\nTry `onnxsmith optimize model.onnx`, or `onnxsmith --help`.");
   return *chosen;

@@ -43,7 +43,7 @@ struct CompareCommand : Presentation {
 
 struct RulesCommand : Presentation {};
 
-// Help or the version was asked for, and printed.
+// Help, the version or a completion script was asked for, and printed.
 struct Answered {};
 
 using Command = std::variant<OptimizeCommand, CheckCommand, InspectCommand, CompareCommand, RulesCommand, Answered>;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "cli/outcome.h"
 #include "cli/terminal.h"
 #include "cli/text_tables.h"
 
@@ -48,7 +49,7 @@ std::string comparison_text(const CompareReport& report, bool verbose) {
   if (verdict.status == VerificationStatus::verified) {
     text += fmt::format("{}: largest error {:.2g} (tolerance {:.2g}) on {}, in ONNX Runtime {}\n",
                         styled("they agree", Style::green), *verdict.max_error, *verdict.tolerance,
-                        counted(verdict.samples.size(), "sample"), printable(verdict.runtime_version));
+                        counted(verdict.samples.size(), "sample"), runtime_of(verdict));
   } else {
     text += verdict.status == VerificationStatus::differs ? styled("they differ", Style::red) + ": "
                                                           : styled("not compared", Style::yellow) + ": ";

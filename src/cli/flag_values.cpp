@@ -75,6 +75,21 @@ std::map<std::string, std::vector<double>> parse_values(std::string_view flag, c
   });
 }
 
+std::map<std::string, std::string> parse_entries(std::string_view flag, const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> entries;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      fail_usage("{} cannot take {}\nWrite it as KEY=VALUE.", flag, quote(text));
+    entries[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return entries;
+}
+
+std::map<std::string, std::string> parse_names(std::string_view flag, const std::vector<std::string>& texts) {
+  return parse_named(flag, texts, "OLD=NEW", [](std::string_view name) { return std::optional<std::string>(name); });
+}
+
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {
   return parse_named(flag, texts, "NAME=LOW:HIGH", parse_range);
 }

@@ -20,6 +20,11 @@ std::map<std::string, std::int64_t> parse_sizes(std::string_view flag, const std
 // Not named: 4096, 1.5MB or 64KiB.
 std::uint64_t parse_bytes(std::string_view flag, std::string_view text);
 
+// KEY=TEXT, where the text may hold "=" too.
+std::map<std::string, std::string> parse_entries(std::string_view flag, const std::vector<std::string>& texts);
+// OLD=NEW
+std::map<std::string, std::string> parse_names(std::string_view flag, const std::vector<std::string>& texts);
+
 // NAME=0,1
 std::map<std::string, std::vector<double>> parse_values(std::string_view flag, const std::vector<std::string>& texts);
 

@@ -63,6 +63,7 @@ Json verification_json(const Verification& verdict) {
           {"max_error", or_null(verdict.max_error)},
           {"tolerance", or_null(verdict.tolerance)},
           {"runtime_version", or_null(verdict.runtime_version)},
+          {"provider", or_null(verdict.provider)},
           {"samples", verdict.samples},
           {"notes", verdict.notes}};
 }
@@ -106,6 +107,7 @@ Json model_json(const ModelOutcome& outcome) {
       {"target", target_json(report.target)},
       {"findings", array_of(report.findings, finding_json)},
       {"assumptions", report.assumptions},
+      {"explanations", report.explanations},
       {"trace", array_of(report.trace, value_error_json)},
       {"error", error_json(error)},
   };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/text.h"
 #include "onnxsmith/compare.h"
 #include "onnxsmith/error.h"
 #include "onnxsmith/inspect.h"
@@ -21,6 +22,10 @@ struct InspectOutcome {
   InspectReport report;
   std::optional<Error> error;
 };
+
+inline std::string runtime_of(const Verification& verdict) {
+  return printable(verdict.runtime_version + (verdict.provider.empty() ? "" : " on " + verdict.provider));
+}
 
 inline std::string_view name_of(Fidelity fidelity) {
   return std::array{"exact", "rounding", "assumed"}[static_cast<size_t>(fidelity)];

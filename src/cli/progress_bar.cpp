@@ -1,13 +1,14 @@
 #include "cli/progress_bar.h"
 
 #include <fmt/format.h>
-#include <indicators/progress_bar.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <iostream>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/system.h"
 
@@ -23,9 +24,9 @@ struct ProgressBar::State {
     std::unique_lock lock(mutex);
     for (auto pause = 500ms; !never.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); }); pause = 100ms) {
       const auto elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start);
-      bar.set_option(indicators::option::PostfixText{fmt::format("{}, {:.0f} s", stage, elapsed.count())});
-      // At 100 the bar would end its line and stop drawing.
-      bar.set_progress(static_cast<size_t>(std::clamp(done, 0.0, 0.99) * 100));
+      constexpr size_t kWidth = 30;
+      const std::string filled(static_cast<size_t>(std::clamp(done, 0.0, 1.0) * kWidth), '=');
+      std::cerr << fmt::format("\r[{:<{}}] {}, {:.0f} s\x1b[K", filled, kWidth, stage, elapsed.count()) << std::flush;
       is_shown = true;
     }
   }
@@ -35,7 +36,6 @@ struct ProgressBar::State {
   }
 
   std::mutex mutex;
-  indicators::ProgressBar bar{indicators::option::BarWidth{30}, indicators::option::Stream{std::cerr}};
   std::string stage;
   double done = 0;
   bool is_shown = false;

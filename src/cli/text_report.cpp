@@ -21,8 +21,9 @@ std::string change_rows(const OptimizeReport& report, bool verbose) {
     const std::string saved =
         change.bytes_saved == 0 ? "" : (change.bytes_saved < 0 ? "-" : "") + format_bytes(std::abs(change.bytes_saved));
     const bool is_assumed = change.fidelity == Fidelity::assumed;
-    text +=
-        row(change.rule, with_commas(change.count), saved, is_assumed ? styled("assumed", Style::yellow) : "") + "\n";
+    text += row(printable(change.rule), with_commas(change.count), saved,
+                is_assumed ? styled("assumed", Style::yellow) : "") +
+            "\n";
     if (!verbose && !is_assumed) continue;
     std::vector<std::string> examples(change.examples.size());
     std::ranges::transform(change.examples, examples.begin(), quote);
@@ -64,7 +65,7 @@ std::string verdict_lines(const Verification& verdict, bool verbose) {
   if (verdict.status == VerificationStatus::verified) {
     text += fmt::format(": largest error {:.2g} (tolerance {:.2g}) on {}, in ONNX Runtime {}\n",
                         verdict.max_error.value_or(0), verdict.tolerance.value_or(0),
-                        counted(verdict.samples.size(), "sample"), printable(verdict.runtime_version));
+                        counted(verdict.samples.size(), "sample"), runtime_of(verdict));
   } else {
     // The reason for `unverified` is a warning too.
     text += verdict.status == VerificationStatus::skipped ? " (" + verdict.reason + ")\n"
@@ -117,6 +118,8 @@ std::string full_report(const OptimizeReport& report, bool verbose) {
   std::string text = styled(printable(report.input.string()) + target, Style::bold) + "\n\n";
   text += styled(row("", "before", "after"), Style::dim) + "\n";
   text += before_and_after(before, after, verbose) + "\n" + change_rows(report, verbose) + "\n";
+  for (const std::string& explanation : report.explanations) text += printable(explanation) + "\n";
+  if (!report.explanations.empty()) text += "\n";
   if (report.precision) text += precision_lines(*report.precision, verbose);
   if (after.neurogolf) text += "neurogolf: " + golf_gain(report) + "\n";
   if (report.target && !after.neurogolf)

@@ -24,17 +24,18 @@ void limit_nesting(std::string_view text) {
   }
 }
 
-}  // namespace
-
-std::string text_to_binary(std::string_view text) {
+template <class Parse>
+std::string parse_with(std::string_view text, Parse parse) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos)
+    fail_input("the text holds zero bytes, as UTF-16 does\nSave it as UTF-8.");
   limit_nesting(text);
   const std::string source(text);
   onnx::OnnxParser parser(source.c_str());
   onnx::ModelProto model;
   std::string problem;
   try {
-    const onnx::Common::Status status = parser.Parse(model);
+    const onnx::Common::Status status = parse(parser, model);
     if (!status.IsOK()) problem = split(status.ErrorMessage(), '\n').back();
   } catch (const std::exception&) {
     problem = "a number is malformed or out of range";
@@ -44,6 +45,21 @@ std::string text_to_binary(std::string_view text) {
                printable(problem), quote(trim(source.empty() ? "" : parser.GetErrorContext()).substr(0, 80)));
   }
   return model.SerializeAsString();
+}
+
+}  // namespace
+
+std::string text_to_binary(std::string_view text) {
+  return parse_with(text, [](onnx::OnnxParser& parser, onnx::ModelProto& model) { return parser.Parse(model); });
+}
+
+std::string functions_to_binary(std::string_view text) {
+  return parse_with(text, [](onnx::OnnxParser& parser, onnx::ModelProto& model) {
+    onnx::Common::Status status =
+        onnx::OnnxParser::Parse(model, R"(<ir_version: 10, opset_import: ["" : 1]> g (x) => (x) {})");
+    while (status.IsOK() && !parser.EndOfInput()) status = parser.Parse(*model.add_functions());
+    return status;
+  });
 }
 
 }  // namespace onnxsmith

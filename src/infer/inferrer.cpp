@@ -77,6 +77,15 @@ void Inferrer::infer_model(const Hook& hook) {
   hook_ = nullptr;
 }
 
+void Inferrer::start_afresh() {
+  for (std::uint32_t id = 0; id < model_.symbol_id_limit(); ++id) {
+    Symbol& symbol = model_.symbol(id);
+    symbol = {symbol.id, symbol.name, symbol.is_placeholder};
+  }
+  is_seeded_ = false;
+  infer_model();
+}
+
 bool Inferrer::fails_after(const Node& if_node, bool condition) {
   assumed_if_ = &if_node;
   assumed_condition_ = condition;

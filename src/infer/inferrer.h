@@ -28,6 +28,8 @@ class Inferrer {
 
   // The nodes must be sorted. A function's body gets what all its calls agree on, which is element types alone.
   void infer_model(const Hook& hook = {});
+  // The same, after the inputs or outputs have changed: it forgets what it has learned of the sizes.
+  void start_afresh();
   // For a node that was added or changed; its inputs must be inferred.
   void infer_node(Node& node);
 

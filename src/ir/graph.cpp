@@ -72,6 +72,17 @@ void Graph::add_output(Value& value, OutputSlot slot) {
   output_slots.push_back(std::move(slot));
 }
 
+void Graph::clear_outputs() {
+  result_->keep_inputs(0);
+  output_slots.clear();
+}
+
+void Graph::set_inputs(std::vector<Value*> inputs) {
+  for (Value* input : inputs_) input->is_input_ = false;
+  inputs_ = std::move(inputs);
+  for (Value* input : inputs_) input->is_input_ = true;
+}
+
 void Graph::list_as_input(Value& initializer) {
   initializer.is_input_ = true;
   inputs_.push_back(&initializer);

@@ -80,6 +80,9 @@ class Graph {
   // Omitted outputs at the end count too: a Split with one makes one more piece.
   static void pad_outputs(Node& node, size_t count) { node.outputs_.resize(count); }
   void add_output(Value& value, OutputSlot slot);
+  void clear_outputs();
+  // Some or all of the inputs, in a new order.
+  void set_inputs(std::vector<Value*> inputs);
   // Makes an initializer an input too, in the next position.
   void list_as_input(Value& initializer);
   // Takes every initializer out of the inputs, which makes it a constant.
@@ -100,6 +103,12 @@ class Graph {
   bool can_become_output(const Value& value) const;
   static void swap_names(Value& a, Value& b) { std::swap(a.name_, b.name_); }
   void rename(Value& value, std::string_view stem) { value.name_ = value_names().fresh(stem); }
+
+  // No other value may have the name.
+  void set_name(Value& value, std::string value_name) {
+    value_names().claim(value_name);
+    value.name_ = std::move(value_name);
+  }
 
   // Its outputs must be unused. What it read stays, even if now unused.
   void erase(Node& node);

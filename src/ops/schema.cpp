@@ -68,6 +68,11 @@ const Schema::AttributeSpec* Schema::attribute(std::string_view name) const {
   return found != attributes.end() ? &*found : nullptr;
 }
 
+bool Schema::is_default(const Attribute& given) const {
+  const AttributeSpec* spec = attribute(given.name);
+  return spec != nullptr && spec->fallback && same_value(given, *spec->fallback);
+}
+
 std::int64_t newest_opset(std::string_view domain) {
   const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
   const auto found = ranges.find(std::string(domain));

@@ -43,6 +43,8 @@ struct Schema {
   const Parameter* input(size_t slot) const { return parameter(inputs, slot); }
   const Parameter* output(size_t slot) const { return parameter(outputs, slot); }
   const AttributeSpec* attribute(std::string_view name) const;
+  // Whether the attribute says no more than its absence would.
+  bool is_default(const Attribute& given) const;
 
   int since_version = 0;
   std::vector<Parameter> inputs;

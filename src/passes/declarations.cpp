@@ -64,6 +64,8 @@ bool comes_from_unknown_operator(const Value& value) {
 
 }  // namespace
 
+Declaration declaration_of(const Value& value) { return {with_dims(value.type, declarable)}; }
+
 void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal) {
   for (const std::string& name : notes.orphaned_value_info) journal.record(kRefreshValueInfo, name);
   for_each_graph(model, [&](Graph& graph) {

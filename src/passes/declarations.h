@@ -14,6 +14,9 @@ inline constexpr RuleInfo kCorrectOutputTypes{"correct-output-types",
                                               "a declared output shape or type that contradicts the graph is corrected",
                                               Fidelity::exact, Phase::repair};
 
+// What a file can say of an inferred value.
+Declaration declaration_of(const Value& value);
+
 // Drops the stale value_info, and corrects the outputs of every graph and the inputs of subgraphs.
 void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal);
 

@@ -51,7 +51,7 @@ bool opsets_agree(Graph& body, const Graph& caller) {
 }
 
 Outcome inline_call(const Node& call, Rewriter& rw) {
-  return rw.replace(call, rw.emit_body(*call.function->body, operands_of(call)));
+  return rw.replace(call, rw.emit_body(*call.function->body, operands_of(call), &call));
 }
 
 bool can_inline(const Node& call) {

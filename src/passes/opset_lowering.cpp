@@ -313,11 +313,6 @@ const std::vector<Lowering>& lowerings() {
 
 }  // namespace
 
-bool is_default(const Attribute& attribute, const Schema& schema) {
-  const Schema::AttributeSpec* spec = schema.attribute(attribute.name);
-  return spec != nullptr && spec->fallback && same_value(attribute, *spec->fallback);
-}
-
 std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to) {
   const Schema* schema = find_schema("", node.op_type, from);
   if (schema != nullptr && schema == find_schema("", node.op_type, to)) return {};
@@ -336,7 +331,7 @@ std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to) {
   if (earlier == nullptr) return "the operator does not exist there";
   const auto is_new = [&](const Attribute& attribute) { return earlier->attribute(attribute.name) == nullptr; };
   std::erase_if(node.attributes,
-                [&](const Attribute& attribute) { return is_new(attribute) && is_default(attribute, *schema); });
+                [&](const Attribute& attribute) { return is_new(attribute) && schema->is_default(attribute); });
   if (const auto found = std::ranges::find_if(node.attributes, is_new); found != node.attributes.end())
     return "its attribute " + quote(found->name) + " does not exist there";
   while (!node.inputs().empty() && node.inputs().back() == nullptr) node.keep_inputs(node.inputs().size() - 1);

@@ -11,7 +11,4 @@ namespace onnxsmith {
 // Returns why it cannot be done, or an empty text.
 std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to);
 
-// Whether the attribute says no more than its absence would.
-bool is_default(const Attribute& attribute, const Schema& schema);
-
 }  // namespace onnxsmith

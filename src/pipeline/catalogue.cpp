@@ -11,7 +11,9 @@
 #include "passes/declarations.h"
 #include "passes/fix_dims.h"
 #include "passes/fold.h"
+#include "passes/free_batch.h"
 #include "passes/inline_functions.h"
+#include "passes/interface_edits.h"
 #include "passes/merge_nodes.h"
 #include "passes/narrow_types.h"
 #include "passes/precision.h"
@@ -72,6 +74,11 @@ std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
       &kRuleOutBranch,
       &kShareTransposedWeights,
       &kConvertPrecision,
+      &kCutGraph,
+      &kFreeBatch,
+      &kDropUnusedInputs,
+      &kRenameValues,
+      &kSetMetadata,
       &kNarrowTypes,
       &kCompactConstants,
       &kStripNotes,
@@ -90,15 +97,18 @@ Permissions permissions_for(const OptimizeOptions& options, std::span<const Rule
   Permissions permissions;
   std::vector<std::string> known;
   for (const RuleInfo* rule : catalogue(rules)) {
+    if (lists(known, rule->name))
+      fail_usage("two rules are called {}\nRename the one in your rule file.", quote(rule->name));
     const std::string_view name = known.emplace_back(rule->name);
     const bool is_asked_for = lists(options.enable, name) || lists(options.only, name);
     const bool is_refused = lists(options.disable, name);
     if (is_asked_for && is_refused) fail_usage("the rule {} is both switched on and switched off\nName it once.", name);
     if (is_refused && rule->required)
       warnings.push_back(fmt::format("{} stays on: no valid model can be written without it", name));
-    if (is_refused || ((rule->opt_in || !options.only.empty()) && !is_asked_for)) permissions.disabled.emplace(name);
+    if (is_refused || ((rule->opt_in || (!options.only.empty() && !rule->is_users)) && !is_asked_for))
+      permissions.disabled.emplace(name);
   }
-  for (const auto* names : {&options.enable, &options.disable, &options.only}) {
+  for (const auto* names : {&options.enable, &options.disable, &options.only, &options.explain}) {
     for (const std::string& name : *names) {
       if (lists(known, name)) continue;
       fail_usage("there is no rule {}\nThe nearest are {}. `onnxsmith rules` lists all.", quote(name),

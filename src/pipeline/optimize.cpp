@@ -15,8 +15,10 @@
 #include "pipeline/golf.h"
 #include "pipeline/guarded.h"
 #include "pipeline/precision_report.h"
+#include "pipeline/rule_watch.h"
 #include "pipeline/suggestions.h"
 #include "pipeline/workpiece.h"
+#include "rules/rule_file.h"
 #include "targets/assessment.h"
 #include "targets/neurogolf.h"
 #include "verify/verifier.h"
@@ -53,7 +55,7 @@ class Job {
  public:
   Job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
       const DeclineListener& on_decline)
-      : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input} {}
+      : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input}, watch_(options, rules) {}
 
   OptimizeReport run() {
     permissions_ = permissions_for(options_, rules_, report_.warnings);
@@ -63,7 +65,10 @@ class Job {
     if (options_.verify && !options_.dry_run) prepare_verifier();
 
     progress("simplifying", 0);
-    work_->transform(rules_, on_decline_);
+    work_->transform(rules_, [&](const Rule& rule, const Node& root, std::string_view reason) {
+      watch_.note(rule, root, reason);
+      if (on_decline_) on_decline_(rule, root, reason);
+    });
     const bool changes_precision = options_.precision || options_.weights_only;
     if (changes_precision && !verifier_) work_->convert_precision({});
     stage();
@@ -96,7 +101,7 @@ class Job {
 
   void stage() {
     work_->finish();
-    renamed_ = work_->minimize_size();
+    work_->conclude();
     const bool wants_data_file = options_.external_data || !work_->source().data_files.empty();
     staged_.emplace(work_->model(), report_.output, choose_storage(report_.output, wants_data_file));
   }
@@ -107,7 +112,7 @@ class Job {
     staged_->write(replaces_input(), [&](double done) { progress("writing", done); });
   }
 
-  Candidate candidate() const { return {work_->model(), staged_->runnable_path(), renamed_}; }
+  Candidate candidate() const { return work_->as_candidate(staged_->runnable_path()); }
 
   void verify() {
     progress("verifying", 0);
@@ -144,9 +149,15 @@ class Job {
       return false;
     }
     replay->finish();
-    const Renaming renamed = replay->minimize_size();
+    replay->conclude();
     const Runnable file(replay->model(), Arithmetic::native);
-    return verifier_->check({replay->model(), file.path(), renamed}).status == VerificationStatus::differs;
+    return verifier_->check(replay->as_candidate(file.path())).status == VerificationStatus::differs;
+  }
+
+  bool is_guilty_rule_the_users() const {
+    return guilty_ && std::ranges::any_of(rules_, [&](const Rule& rule) {
+             return rule.info.is_users && rule.info.name == guilty_->rule;
+           });
   }
 
   // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
@@ -157,7 +168,8 @@ class Job {
     progress("finding the guilty rewrite", 0);
     guilty_ =
         find_guilty_step(work_->journal(), permissions_, [&](const Permissions& each) { return replay_differs(each); });
-    if (!guilty_ || options_.strict || report_.withdrawn.size() == kMostWithdrawals) return false;
+    if (!guilty_ || is_guilty_rule_the_users() || options_.strict || report_.withdrawn.size() == kMostWithdrawals)
+      return false;
 
     report_.withdrawn.push_back(*guilty_);
     permissions_.withdrawn.emplace(guilty_->rule, guilty_->node);
@@ -179,8 +191,9 @@ class Job {
     for (const auto& [name, values] : options_.verification.assume_values)
       report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
     if (options_.trace && report_.verification.max_error)
-      report_.trace = verifier_->errors_of(candidate(), Verifier::Values::all);
+      report_.trace = verifier_->errors_of(candidate(), Verifier::Values::some);
     report_.changes = work_->journal().changes();
+    watch_.report(work_->journal(), report_);
     const std::vector<std::string>& warnings = work_->journal().warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
     if (staged_->dropped_notes())
@@ -199,6 +212,9 @@ class Job {
     if (verdict.status == VerificationStatus::differs) {
       const std::string culprit =
           guilty_ ? fmt::format("\n  first bad step rule {}, at {}", guilty_->rule, quote(guilty_->node)) : "";
+      if (is_guilty_rule_the_users())
+        throw VerificationError(
+            verdict.reason + culprit + "\nNothing was written. Correct the rule, or add a condition to it.", report_);
       const std::string advice =
           guilty_ ? "; to go on without the rule, add\n  --disable " + guilty_->rule : " or a gap in the runtime.";
       throw VerificationError(
@@ -236,7 +252,7 @@ class Job {
   std::optional<Verifier> verifier_;
   std::unique_ptr<Workpiece> work_;
   std::optional<StagedModel> staged_;
-  Renaming renamed_;
+  RuleWatch watch_;
   std::optional<Withdrawal> guilty_;
 };
 
@@ -252,7 +268,11 @@ OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input,
 }
 
 OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {
-  return optimize_with(builtin_rules(), input, options);
+  std::vector<Rule> all;
+  for (const fs::path& file : options.rules) std::ranges::move(read_rule_file(file), std::back_inserter(all));
+  if (all.empty()) return optimize_with(builtin_rules(), input, options);
+  all.insert(all.end(), builtin_rules().begin(), builtin_rules().end());
+  return optimize_with(all, input, options);
 }
 
 }  // namespace onnxsmith

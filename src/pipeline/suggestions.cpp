@@ -44,6 +44,11 @@ void suggest_opsets(const Journal& journal, std::vector<std::string>& suggestion
 std::vector<std::string> suggestions_for(const Graph& graph, const Journal& journal) {
   std::vector<std::string> suggestions;
   suggest_freezing(graph, suggestions);
+  const auto unused = std::ranges::find_if(
+      graph.inputs(), [](const Value* input) { return input->uses().empty() && !input->is_initializer(); });
+  if (unused != graph.inputs().end())
+    suggestions.push_back(
+        fmt::format("Nothing reads the input {}; --drop-unused-inputs removes it.", quote((*unused)->name())));
   // A target or a lower opset is chosen for a reason.
   if (journal.limits == nullptr && std::ranges::count(journal.steps(), &kLowerOpset, &Journal::Step::rule) == 0)
     suggest_opsets(journal, suggestions);

@@ -13,14 +13,18 @@
 #include "passes/compact_constants.h"
 #include "passes/declarations.h"
 #include "passes/fix_dims.h"
+#include "passes/free_batch.h"
 #include "passes/inline_functions.h"
+#include "passes/interface_edits.h"
 #include "passes/narrow_types.h"
 #include "passes/promises.h"
+#include "passes/rename.h"
 #include "passes/repair.h"
 #include "passes/simplify.h"
 #include "passes/strip.h"
 #include "passes/weights.h"
 #include "pipeline/catalogue.h"
+#include "rules/rules.h"
 #include "targets/assessment.h"
 #include "targets/opset_ceiling.h"
 #include "targets/resize_rules.h"
@@ -67,6 +71,7 @@ Workpiece::Workpiece(std::filesystem::path input, LoadedModel loaded, OptimizeOp
                                        ? std::optional(options_.verification.runtime_library)
                                        : std::nullopt) {
   fix_input_dims(model(), options_, journal_);
+  if (options_.dynamic_batch) pin_batch(model());
   repair(model(), loaded_.notes, inferrer_, journal_);
   accept_promises(model().graph(), options_.verification.assume_values);
   if (options_.minimize == Minimize::memory && model().functions.empty())
@@ -79,6 +84,7 @@ Workpiece::Workpiece(std::filesystem::path input, LoadedModel loaded, OptimizeOp
 
 Verifier::Original Workpiece::as_reference() {
   const size_t repairs = journal_.steps().size();
+  expose_cut(model(), options_, inferrer_, journal_);
   // What the standard leaves open, the reference must choose as the result does.
   journal_.limits = target_.target.get();
   if (journal_.limits != nullptr) apply_rules(model(), {&builtin_rule("sort-top-k"), 1}, inferrer_, journal_);
@@ -110,11 +116,40 @@ void Workpiece::minimize_memory(std::span<const Rule> rules, const DeclineListen
   journal_.limits = target;
 }
 
-void Workpiece::transform(std::span<const Rule> rules, const DeclineListener& on_decline) {
+void Workpiece::edit() {
   if (options_.freeze_initializers) {
     model().graph().unlist_initializers();
     inferrer_.infer_model();
   }
+  cut_graph(model(), options_, inferrer_, journal_);
+  new_names_ = plan_renaming(model().graph(), options_.rename);
+  set_metadata(model(), options_.set_metadata, journal_);
+  if (!options_.dynamic_batch) return;
+  inline_functions();
+  batch_axes_ = free_batch(model(), *options_.dynamic_batch, inferrer_, journal_, renamed_);
+}
+
+// With no built-in rule beside them that could undo their work, but those that resolve the CastLikes of their
+// constants.
+void Workpiece::apply_users_rules(std::span<const Rule> rules, const DeclineListener& on_decline) {
+  static const std::vector<Rule> casts = cast_rules();
+  if (rules.empty()) return;
+  const size_t steps = journal_.steps().size();
+  apply_rules(model(), rules, inferrer_, journal_, on_decline);
+  if (journal_.steps().size() > steps) apply_rules(model(), casts, inferrer_, journal_);
+}
+
+void Workpiece::transform(std::span<const Rule> all_rules, const DeclineListener& on_decline) {
+  const std::span users_rules(all_rules.begin(),
+                              std::ranges::find_if(all_rules, [](const Rule& rule) { return !rule.info.is_users; }));
+  const std::span rules = all_rules.subspan(users_rules.size());
+  for (const Rule& rule : users_rules) {
+    if (rule.removes_operator && rule.roots.front() != Op::Other && journal_.is_enabled(rule.info))
+      journal_.unwanted_operators.insert(rule.roots.front());
+  }
+  edit();
+  // Their patterns may be written for the model as it was exported, or as it is after simplifying.
+  apply_users_rules(users_rules, on_decline);
   if (options_.opset) {
     check_opset_request(model().graph().opset(), *options_.opset);
     const OpsetCeiling ceiling(*options_.opset);
@@ -124,10 +159,14 @@ void Workpiece::transform(std::span<const Rule> rules, const DeclineListener& on
     inferrer_.infer_model();
   }
   rewrite_within(target_.target.get(), rules, on_decline);
+  const size_t steps = journal_.steps().size();
+  apply_users_rules(users_rules, on_decline);
+  if (journal_.steps().size() > steps) simplify(model(), {}, folder_, inferrer_, journal_);
   explain_kept_resizes(model(), journal_);
   // A shared weight is transposed at run time, into a tensor of its own.
   options_.minimize == Minimize::memory ? minimize_memory(rules, on_decline)
                                         : share_transposed_weights(model(), inferrer_, journal_);
+  if (options_.drop_unused_inputs) drop_unused_inputs(model().graph(), journal_);
 }
 
 PrecisionChange& Workpiece::precision_change() {
@@ -146,11 +185,13 @@ void Workpiece::finish() {
   }
 }
 
-Renaming Workpiece::minimize_size() {
-  if (options_.minimize != Minimize::size) return {};
-  compact_constants(model(), inferrer_, journal_);
-  strip_notes(model(), journal_);
-  return {shorten_names(model(), journal_)};
+void Workpiece::conclude() {
+  if (options_.minimize == Minimize::size) {
+    compact_constants(model(), inferrer_, journal_);
+    strip_notes(model(), journal_);
+    renamed_.merge(shorten_names(model(), journal_));
+  }
+  rename_values(model().graph(), new_names_, renamed_, journal_);
 }
 
 void Workpiece::inline_functions() { inline_all_functions(model(), inferrer_, journal_); }

@@ -27,15 +27,16 @@ class Workpiece {
   // In place of transforming it: readies the model to be the one that results are held to.
   Verifier::Original as_reference();
 
-  // The phases from edit to share. The rules must be in the order of their phases.
+  // The phases from edit to share. The user's rules must come first, and the others in the order of their phases.
   void transform(std::span<const Rule> rules, const DeclineListener& on_decline = {});
   // Plans the precision phase, if that has not been done.
   PrecisionChange& precision_change();
   void convert_precision(const MeasuredReasons& measured) { regions_ = precision_change().apply(measured); }
   // Brings the declarations up to date, for writing.
   void finish();
-  // After finish(), since it hides weights and names from all other work.
-  Renaming minimize_size();
+  // After finish(), since it hides weights and names from all other work: minimizes the size, and renames.
+  void conclude();
+  Candidate as_candidate(std::filesystem::path path) const { return {model(), std::move(path), renamed_, batch_axes_}; }
 
   void inline_functions();
   // Both add what the target dislikes, in the file as it was read and in the finished model.
@@ -55,6 +56,8 @@ class Workpiece {
  private:
   bool is_golf() const { return target_.name == kNeuroGolf; }
   FileFacts result_facts();
+  void edit();
+  void apply_users_rules(std::span<const Rule> rules, const DeclineListener& on_decline);
   void rewrite_within(const Limits* limits, std::span<const Rule> rules, const DeclineListener& on_decline);
   void minimize_memory(std::span<const Rule> rules, const DeclineListener& on_decline);
 
@@ -67,6 +70,9 @@ class Workpiece {
   Journal journal_;
   ConstantFolder folder_;
   std::map<std::string, StrictValue> scored_values_;  // of the input, as the NeuroGolf scorer sees them
+  std::map<std::string, std::string> new_names_;
+  Renaming renamed_;
+  std::map<std::string, std::int64_t> batch_axes_;
   std::optional<PrecisionChange> precision_change_;
   std::vector<KeptRegion> regions_;
 };

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 
+#include "base/fail.h"
+#include "base/text.h"
 #include "ir/sort.h"
 #include "rewrite/prune.h"
 #include "rewrite/rewriter.h"
@@ -40,6 +43,20 @@ class Worklist {
   std::vector<bool> is_waiting_;
 };
 
+// The user's, that is. For the others, stopping is enough.
+void refuse_looping_rules(const Journal& journal) {
+  std::vector<std::string> names;
+  for (const Journal::Step& step : std::span(journal.steps()).last(kRewritesPerNode)) {
+    if (step.rule->is_users && std::ranges::count(names, quote(step.rule->name)) == 0)
+      names.push_back(quote(step.rule->name));
+  }
+  if (names.empty()) return;
+  fail_usage(
+      "{} {} would apply for ever: a replacement keeps matching a pattern\nNothing was written. Change the "
+      "replacement, or add a condition to the pattern.",
+      names.size() > 1 ? "the rules" : "the rule", join(names, " and "));
+}
+
 }  // namespace
 
 void apply_rules(Model& model, std::span<const Rule> rules, Inferrer& inferrer, Journal& journal,
@@ -66,6 +83,7 @@ void apply_rules(Model& model, std::span<const Rule> rules, Inferrer& inferrer, 
       break;
     }
     if (journal.steps().size() > last_step) {
+      refuse_looping_rules(journal);
       journal.warn(fmt::format("rewriting was stopped, because {} keeps applying", journal.steps().back().rule->name));
       break;
     }

@@ -67,6 +67,8 @@ class Journal {
 
   // Of the target, or of the opset that the model is being lowered to. Null where there are none.
   const Limits* limits = nullptr;
+  // Those that the user's rules remove.
+  std::set<Op> unwanted_operators;
 
  private:
   const Model& model_;

@@ -70,12 +70,12 @@ const Value& Rewriter::emit_like(const Node& node, const Operands& inputs, std::
   return emit(node.op, inputs, std::move(attributes));
 }
 
-Operands Rewriter::emit_body(const Graph& body, const Operands& arguments) {
+Operands Rewriter::emit_body(const Graph& body, const Operands& arguments, const Node* call) {
   Graph& graph = root_->graph();
-  const bool is_call = root_->function != nullptr;
+
   Node& marker = graph.add_node(root_);
-  const std::vector<Value*> outputs = clone_into(
-      body, graph, root_, editable(arguments), root_->op == Op::If ? "" : root_->name + "/", is_call ? root_ : nullptr);
+  const std::vector<Value*> outputs =
+      clone_into(body, graph, root_, editable(arguments), root_->op == Op::If ? "" : root_->name + "/", call);
   for (Node* node = marker.next(); node != root_; node = node->next()) {
     new_nodes_.push_back(node);
     const auto resolve = [&](Node& each) {
@@ -83,6 +83,7 @@ Operands Rewriter::emit_body(const Graph& body, const Operands& arguments) {
     };
     resolve(*node);
     for (Graph* subgraph : node->subgraphs()) for_each_node(*subgraph, resolve);
+    is_invalid_ = is_invalid_ || (rule_->info.is_users && type_violation(*node));
     if (!is_invalid_) inferrer_.infer_node(*node);
   }
   graph.erase(marker);
@@ -125,13 +126,18 @@ std::string_view Rewriter::flaw_in(const Operands& values, const Operands& repla
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == nullptr || values[i]->uses().empty()) continue;
     if (replacements[i] == nullptr) return "another output is in use";
-    if (contradicts(values[i]->type, replacements[i]->type)) return "the replacement has another type or shape";
+    if (contradicts(values[i]->type, replacements[i]->type)) return kOtherType;
   }
   // Inlining only shows nodes that were there before.
-  const bool is_bound =
-      limits() != nullptr && rule_->info.phase != Phase::legalize && root_->function == nullptr && root_->op != Op::If;
-  if (is_bound && std::ranges::any_of(new_nodes_, [&](const Node* node) { return limits()->is_worse(*node, *root_); }))
+  const bool is_simplification = rule_->info.phase != Phase::legalize && !rule_->info.is_users &&
+                                 root_->function == nullptr && root_->op != Op::If;
+  if (is_simplification && limits() != nullptr &&
+      std::ranges::any_of(new_nodes_, [&](const Node* node) { return limits()->is_worse(*node, *root_); }))
     return "the target dislikes the replacement";
+  const auto is_unwanted = [&](const Node* node) {
+    return node->op != root_->op && journal_.unwanted_operators.contains(node->op);
+  };
+  if (is_simplification && std::ranges::any_of(new_nodes_, is_unwanted)) return "a rule of the user's would undo it";
   return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";
 }
 
@@ -159,12 +165,26 @@ Outcome Rewriter::replace_values(const Operands& values, const Operands& replace
   return Outcome::applied;
 }
 
+Outcome Rewriter::rewire(const Operands& inputs) {
+  const std::vector<Value*> old = root_->inputs();
+  for (size_t slot = 0; slot < inputs.size(); ++slot) root_->set_input(slot, editable(inputs[slot]));
+  for (Value* value : old) {
+    if (value != nullptr) prune(*value);
+  }
+  return Outcome::applied;
+}
+
 void Rewriter::redirect(Value& old, Value& replacement) {
   for (const Use& use : old.uses()) touched_.push_back(use.node);
   if (is_new(replacement) && !old.is_output() && !replacement.is_output() && !old.uses().empty()) {
     Graph::swap_names(old, replacement);
     if (replacement.producer() != nullptr) replacement.declared = std::move(old.declared);
   }
+  // Nothing else can tell the type of an unknown operator's result.
+  const Node* maker = replacement.producer();
+  if (is_new(replacement) && maker != nullptr && maker->schema == nullptr && maker->function == nullptr &&
+      old.type.is_complete())
+    replacement.declared = std::make_unique<Declaration>(Declaration{old.type});
   // The nodes downstream were inferred from the old type, and its symbols.
   if (is_new(replacement) && replacement.constant() == nullptr && old.shape() != nullptr) {
     replacement.type = old.type;

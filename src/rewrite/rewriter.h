@@ -16,6 +16,8 @@ using Operands = std::vector<const Value*>;
 // scopes, dead nodes and node names are dealt with here. Emitting adds uses, so a rule tests its guards first.
 class Rewriter {
  public:
+  static constexpr std::string_view kOtherType = "the replacement has another type or shape";
+
   Rewriter(Inferrer& inferrer, Journal& journal) : inferrer_(inferrer), journal_(journal) {}
 
   // For the engine. After `applied`, touched() lists the nodes that may now match a rule.
@@ -38,11 +40,11 @@ class Rewriter {
   const Value& emit_like(const Node& node, const Operands& inputs, std::vector<Attribute> changes = {},
                          std::string_view dropped = {});
   // Copies the nodes of a branch, of the function that the root calls, or of a definition. Returns their outputs.
-  Operands emit_body(const Graph& body, const Operands& arguments = {});
+  // A `call` gives the attributes that the body refers to.
+  Operands emit_body(const Graph& body, const Operands& arguments = {}, const Node* call = nullptr);
   const Value& list(const Ints& numbers, std::string_view stem) { return constant(Tensor::list(numbers), stem); }
   const Value& constant(Tensor tensor, std::string_view stem = "value");
 
-  // `reason` must be a literal.
   Outcome decline(std::string_view reason);
   // Declines, and notes for the report how many nodes an opset with `op` would save.
   Outcome decline_for_opset(Op op, std::int64_t nodes_saved);
@@ -51,6 +53,8 @@ class Rewriter {
   Outcome replace(const Node& node, const Operands& replacements);
   // The same, for outputs of any nodes of the root's graph.
   Outcome replace_values(const Operands& values, const Operands& replacements);
+  // Gives the root other inputs, and takes no care of its results.
+  Outcome rewire(const Operands& inputs);
 
  private:
   std::string prefix() const;
@@ -69,7 +73,7 @@ class Rewriter {
   std::vector<Node*> new_nodes_;
   std::vector<Value*> new_constants_;
   std::vector<Node*> touched_;
-  std::string_view reason_;
+  std::string reason_;
   bool is_invalid_ = false;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "ir/node.h"
@@ -16,7 +17,9 @@ enum class Outcome { no_match, declined, applied };
 struct Rule {
   RuleInfo info;
   std::vector<Op> roots;
-  Outcome (*apply)(const Node& root, Rewriter& rw);
+  std::function<Outcome(const Node& root, Rewriter& rw)> apply;
+  // Its pattern is one node, so no other rule should make such nodes.
+  bool removes_operator = false;
 };
 
 }  // namespace onnxsmith

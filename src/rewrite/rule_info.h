@@ -18,6 +18,7 @@ struct RuleInfo {
   Phase phase = Phase::simplify;
   bool required = false;  // no valid model can be written without it
   bool opt_in = false;    // off unless it is named
+  bool is_users = false;  // from a rule file
 };
 
 }  // namespace onnxsmith

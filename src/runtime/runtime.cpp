@@ -49,8 +49,9 @@ RuntimeBudget RuntimeBudget::for_model(std::uint64_t bytes, std::uint64_t nodes)
   return {time, std::min(base_memory + 4 * bytes + kMemoryPerNode * nodes, physical_memory() / 10 * 9 + bytes)};
 }
 
-Runtime::Runtime(const std::filesystem::path& library, RuntimeBudget budget)
-    : library_(library.empty() ? bundled_runtime_path() : std::filesystem::absolute(library).string()),
+Runtime::Runtime(std::filesystem::path library, RuntimeBudget budget, std::string provider)
+    : library_(std::move(library)),
+      provider_(lower_case(provider).starts_with("cpu") ? "" : std::move(provider)),
       budget_(budget) {}
 
 const std::string& Runtime::version() {
@@ -59,16 +60,33 @@ const std::string& Runtime::version() {
 }
 
 void Runtime::start() {
+  std::optional<RuntimeFailure> first_failure;
+  for (const std::string& library :
+       library_.empty() ? runtime_paths() : std::vector{std::filesystem::absolute(library_).string()}) {
+    try {
+      start_with(library);
+      library_ = library;
+      return;
+    } catch (const RuntimeFailure& failure) {
+      if (!first_failure) first_failure = failure;
+    }
+  }
+  throw RuntimeFailure(*first_failure);
+}
+
+void Runtime::start_with(const std::string& library) {
   const Deadline work_deadline = std::exchange(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
+  // A GPU driver reserves far more address space than it uses.
+  const std::uint64_t memory = provider_.empty() ? budget_.memory : INT64_MAX;
   try {
-    child_.emplace(std::vector<std::string>{worker_path(), library_, std::to_string(budget_.memory)});
+    child_.emplace(std::vector<std::string>{worker_path(), library, std::to_string(memory), provider_});
     version_ = MessageReader(std::string_view(await_reply()).substr(kStatusBytes)).text();
   } catch (const std::system_error& error) {
     throw RuntimeFailure(Cause::unavailable, fmt::format("cannot start {}: {}", quote(worker_path()), error.what()));
   } catch (const RuntimeFailure& failure) {
     child_.reset();
     throw RuntimeFailure(Cause::unavailable,
-                         fmt::format("cannot load ONNX Runtime from {}: {}", quote(library_), failure.what()));
+                         fmt::format("cannot load ONNX Runtime from {}: {}", quote(library), failure.what()));
   }
   deadline_ = work_deadline;
 }

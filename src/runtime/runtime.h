@@ -45,8 +45,10 @@ using Feeds = std::vector<std::pair<std::string, Datum>>;
 // The child starts on first use, and again after a crash. Every call may throw RuntimeFailure.
 class Runtime {
  public:
-  // An empty `library` is the bundled one.
-  Runtime(const std::filesystem::path& library, RuntimeBudget budget);
+  // Without a `library`, the first of runtime_paths() that loads. Without a `provider`, the CPU.
+  Runtime(std::filesystem::path library, RuntimeBudget budget, std::string provider = {});
+
+  const std::string& provider() const { return provider_; }
 
   const std::string& version();
   // Replaces the model that was loaded before.
@@ -55,11 +57,13 @@ class Runtime {
 
  private:
   void start();
+  void start_with(const std::string& library);
   void send_model();
   std::string await_reply();
   std::string exchange(const MessageWriter& request);
 
-  std::string library_;
+  std::filesystem::path library_;
+  std::string provider_;
   RuntimeBudget budget_;
   std::optional<ChildProcess> child_;
   std::string version_;

@@ -2,7 +2,6 @@
 
 #include "infer/exact_types.h"
 #include "ops/schema.h"
-#include "passes/opset_lowering.h"
 #include "targets/codes.h"
 
 namespace onnxsmith {
@@ -30,7 +29,7 @@ std::vector<Objection> OpsetCeiling::objections(const Node& node) const {
   }
   if (!has_kernel(node, {}, data_type_of(node))) add(about::kType);
   for (const Attribute& attribute : node.attributes) {
-    if (earlier->attribute(attribute.name) == nullptr && !is_default(attribute, *node.schema))
+    if (earlier->attribute(attribute.name) == nullptr && !node.schema->is_default(attribute))
       add(node.schema->attribute(attribute.name)->name);
   }
   for (size_t slot = earlier->inputs.size(); slot < node.inputs().size(); ++slot) {

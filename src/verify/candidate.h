@@ -1,25 +1,21 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <string>
 
 #include "ir/model.h"
+#include "ir/renaming.h"
 
 namespace onnxsmith {
 
-// What a rewritten model calls the values that the original knows by other names.
-struct Renaming : std::map<std::string, std::string> {
-  const std::string& operator()(const std::string& name) const {
-    const auto found = find(name);
-    return found != end() ? found->second : name;
-  }
-};
-
+// A model to be held to the original.
 struct Candidate {
+  Candidate at(std::filesystem::path other) const { return {model, std::move(other), renamed, batch_axes}; }
+
   Model& model;
   std::filesystem::path path;  // the file that was written from it
   Renaming renamed;
+  // If its batch size was freed: the axis along which each value holds one sample after another.
+  std::map<std::string, std::int64_t> batch_axes;
 };
 
 }  // namespace onnxsmith

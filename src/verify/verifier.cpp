@@ -11,6 +11,7 @@
 #include "ir/interface.h"
 #include "passes/retype.h"
 #include "tensor/recipes.h"
+#include "verify/batching.h"
 #include "verify/comparison.h"
 
 namespace onnxsmith {
@@ -51,14 +52,15 @@ Verifier::Verifier(const Original& original, const VerifyOptions& options, bool 
     : original_(original),
       dependence_(*original.repaired),
       sampler_(*original.repaired, options, original.takes_grids),
-      runtime_(options.runtime_library, original.budget),
+      runtime_(options.runtime_library, original.budget, options.provider),
       narrows_(narrows),
       tolerance_(options.tolerance.value_or(narrows || has_half_floats(*original.repaired) ? 1e-2 : 1e-3)) {
-  if (options.runtime_library.empty()) return;
+  if (options.runtime_library.empty() && options.provider.empty()) return;
   try {
     runtime_.version();
   } catch (const RuntimeFailure& failure) {
-    fail_usage("{}\nGive --runtime-library the path of a libonnxruntime.so.", failure.what());
+    fail_usage("{}\nGive --runtime-library the path of a libonnxruntime.so{}.", failure.what(),
+               options.provider.empty() ? "" : " with that provider, or install its Python package");
   }
 }
 
@@ -102,6 +104,33 @@ std::optional<std::string> Verifier::prepare() {
   return obstacle;
 }
 
+// A model that was cut is fed what the original holds at the cut.
+std::vector<Feeds> Verifier::feeds_for(const Candidate& side) const {
+  const std::vector<std::string> outputs = output_names(original_.repaired->graph());
+  std::vector<Feeds> samples;
+  for (size_t i = 0; i < reference_->samples.size(); ++i) {
+    Feeds& feeds = samples.emplace_back(reference_->samples[i].feeds);
+    for (size_t slot = 0; slot < outputs.size(); ++slot) {
+      if (find_input(original_.repaired->graph(), outputs[slot]) == nullptr)
+        feeds.emplace_back(outputs[slot], reference_->outputs[i][slot]);
+    }
+    std::erase_if(
+        feeds, [&](const auto& feed) { return find_input(side.model.graph(), side.renamed(feed.first)) == nullptr; });
+  }
+  return samples;
+}
+
+// One that a user's rule has brought in.
+std::string Verifier::lacking_operator(Model& candidate) const {
+  std::set<std::string> unknown;
+  for_each_node(candidate, [&](const Node& node) {
+    if (!node.domain.empty() && node.schema == nullptr && node.function == nullptr)
+      unknown.insert(node.qualified_type());
+  });
+  for_each_node(*original_.repaired, [&](const Node& node) { unknown.erase(node.qualified_type()); });
+  return unknown.empty() ? "" : *unknown.begin();
+}
+
 Results Verifier::run(const Candidate& side, const std::vector<std::string>& probes) {
   std::vector<std::string> names = output_names(original_.repaired->graph());
   const std::vector<std::string> own_outputs = output_names(side.model.graph());
@@ -115,11 +144,14 @@ Results Verifier::run(const Candidate& side, const std::vector<std::string>& pro
 
   const bool is_known = &side.model == original_.repaired && probes.empty();
   if (!is_known) runtime_.load({side.path, encode_added_outputs(added)});
-  Results results(reference_->samples.size());
+  const std::vector<Feeds> samples = feeds_for(side);
+  Results results(samples.size());
   for (size_t i = 0; i < results.size() && !names.empty(); ++i) {
+    const Batch batch(samples, i, side);
     const std::vector<Datum> outputs =
-        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(side, reference_->samples[i].feeds), own_names);
-    for (size_t slot = 0; slot < names.size(); ++slot) results[i][names[slot]] = widened(outputs[slot]);
+        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(side, batch.feeds()), own_names);
+    for (size_t slot = 0; slot < names.size(); ++slot)
+      results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
   }
   return results;
 }
@@ -143,13 +175,20 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values w
   constexpr double kBatchBytes = 256 << 20;
   const std::set<std::string_view> shared = computed_names(candidate.model.graph());
   std::vector<std::vector<const Value*>> batches(1);
+  double total = 0;
+  const auto is_wanted = [&](const Value& value) {
+    const bool is_inner = which != Values::outputs && value.producer() != nullptr && is_arithmetic(value.dtype()) &&
+                          dependence_.on_inputs[value.id()];
+    return (is_inner || value.is_output()) && !dependence_.on_chance[value.id()] &&
+           shared.contains(candidate.renamed(value.name()));
+  };
+  for_each_value(original_.repaired->graph(),
+                 [&](const Value& value) { total += is_wanted(value) ? nominal_bytes(value) : 0; });
+  const auto step = static_cast<size_t>(which == Values::some ? total / kBatchBytes + 1 : 1);
+  size_t count = 0;
   double bytes = 0;
   for_each_value(original_.repaired->graph(), [&](const Value& value) {
-    const bool is_inner = which == Values::all && value.producer() != nullptr && is_arithmetic(value.dtype()) &&
-                          dependence_.on_inputs[value.id()];
-    if (!(is_inner || value.is_output()) || dependence_.on_chance[value.id()] ||
-        !shared.contains(candidate.renamed(value.name())))
-      return;
+    if (!is_wanted(value) || (count++ % step != 0 && !value.is_output())) return;
     if (bytes > kBatchBytes && !value.is_output()) {
       batches.emplace_back();
       bytes = 0;
@@ -167,7 +206,7 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values w
         if (!value->is_output()) probes.push_back(value->name());
       }
       const Results expected = run({*original_.repaired, reference_path_}, probes);
-      const Results actual = run({candidate.model, runnable.path(), candidate.renamed}, probes);
+      const Results actual = run(candidate.at(runnable.path()), probes);
       for (const Value* value : batch) {
         const std::string& name = value->name();
         if (!actual.front().contains(name)) continue;
@@ -193,7 +232,7 @@ void Verifier::try_default_optimizations(const Candidate& candidate, Verificatio
   const auto failure_of = [&](const Candidate& side) -> std::optional<std::string> {
     try {
       runtime_.load({side.path, "", true});
-      runtime_.run(fitted_to(side, reference_->samples.front().feeds), output_names(side.model.graph()));
+      runtime_.run(fitted_to(side, feeds_for(side).front()), output_names(side.model.graph()));
       return std::nullopt;
     } catch (const RuntimeFailure& failure) {
       return failure.blames_model() ? std::optional(failure.what()) : std::nullopt;
@@ -207,7 +246,8 @@ void Verifier::try_default_optimizations(const Candidate& candidate, Verificatio
 }
 
 Verification Verifier::check(const Candidate& candidate) {
-  Verification verdict{.status = VerificationStatus::unverified, .tolerance = tolerance_};
+  Verification verdict{
+      .status = VerificationStatus::unverified, .tolerance = tolerance_, .provider = runtime_.provider()};
   try {
     verdict.runtime_version = runtime_.version();
     if (!reference_ && !obstacle_) obstacle_ = prepare();
@@ -217,11 +257,19 @@ Verification Verifier::check(const Candidate& candidate) {
     }
     const Arithmetic arithmetic = arithmetic_for(candidate.model);
     const Runnable runnable(candidate.path, arithmetic);
-    compare_with({candidate.model, runnable.path(), candidate.renamed}, verdict, true);
+    compare_with(candidate.at(runnable.path()), verdict, true);
+    if (!candidate.batch_axes.empty())
+      verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
     if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;
     verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
     if (!has_dtype(candidate.model, DType::bfloat16)) try_default_optimizations(candidate, verdict);
   } catch (const RuntimeFailure& failure) {
+    const std::string custom = lacking_operator(candidate.model);
+    if (!custom.empty() && std::string_view(failure.what()).find("not a registered") != std::string_view::npos) {
+      return {.status = VerificationStatus::unverified,
+              .reason = "the result holds the operator " + quote(custom) + ", which ONNX Runtime does not have",
+              .runtime_version = verdict.runtime_version};
+    }
     // The input ran on these very samples, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
     verdict.status = result_fails ? VerificationStatus::differs : VerificationStatus::unverified;
@@ -247,8 +295,8 @@ std::vector<double> Verifier::largest_values(Model& model, const std::vector<std
   try {
     const Runnable runnable(model, has_half_floats(model) ? Arithmetic::widened : Arithmetic::native);
     runtime_.load({runnable.path()});
-    for (const Sample& sample : reference_->samples) {
-      const std::vector<Datum> data = runtime_.run(sample.feeds, outputs);
+    for (const Feeds& feeds : feeds_for({model})) {
+      const std::vector<Datum> data = runtime_.run(feeds, outputs);
       for (size_t i = 0; i < data.size(); ++i) {
         for (const double number : data[i].tensor.doubles())
           largest[i] = std::isfinite(number) ? std::max(largest[i], number) : largest[i];

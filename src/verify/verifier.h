@@ -31,7 +31,8 @@ class Verifier {
   // The original runs on the first call only.
   Verification check(const Candidate& candidate);
 
-  enum class Values { outputs, all };
+  // `some` are spread evenly, and few enough to be quick.
+  enum class Values { outputs, some, all };
   // Once check() has compared something: the values that both have under one name, but those that depend on chance.
   // It leaves out what the runtime will not show.
   std::vector<ValueError> errors_of(const Candidate& candidate, Values which);
@@ -47,6 +48,8 @@ class Verifier {
  private:
   std::optional<std::string> prepare();
   std::optional<std::string> try_reference(const std::filesystem::path& path);
+  std::vector<Feeds> feeds_for(const Candidate& side) const;
+  std::string lacking_operator(Model& candidate) const;
   Arithmetic arithmetic_for(Model& candidate) const;
   Results run(const Candidate& side, const std::vector<std::string>& probes);
   void compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference);

@@ -1,8 +1,10 @@
 """Runs the built tool, and makes small models for it."""
 
+import contextlib
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,21 @@ TOOL = BUILD / "bin" / "onnxsmith"
 
 def run(*arguments, **options):
     return subprocess.run([TOOL, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
+
+
+def assert_no_process_in_session(session):
+    def living():
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                state, _, _, owner = path.read_text().rsplit(")", 1)[1].split()[:4]
+                if int(owner) == session and state != "Z":
+                    return True
+        return False
+
+    deadline = time.monotonic() + 30
+    while living():
+        assert time.monotonic() < deadline, "a process was left behind"
+        time.sleep(0.01)
 
 
 def parse(text, opset=17, ir=10, imports="", **weights):

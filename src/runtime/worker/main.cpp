@@ -1,4 +1,4 @@
-// onnxsmith-runtime LIBRARY MEMORY_LIMIT: serves the requests of runtime/protocol.h until its parent goes.
+// onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER: serves the requests of runtime/protocol.h until its parent goes.
 
 #include <cstdio>
 #include <cstdlib>
@@ -45,14 +45,14 @@ bool answer(Channel& parent, Work work) {
 
 int main(int argc, char** argv) {
   using namespace onnxsmith;
-  const std::optional<std::int64_t> memory_limit = argc == 3 ? parse_integer(argv[2]) : std::nullopt;
+  const std::optional<std::int64_t> memory_limit = argc == 4 ? parse_integer(argv[2]) : std::nullopt;
   if (!memory_limit) {
     std::fputs("This program is started by onnxsmith, to run models in ONNX Runtime.\n", stderr);
     return 2;
   }
   Channel parent = connect_to_parent(*memory_limit);
   std::optional<Ort> ort;
-  answer(parent, [&](MessageWriter& reply) { reply.text(ort.emplace(argv[1]).version()); });
+  answer(parent, [&](MessageWriter& reply) { reply.text(ort.emplace(argv[1], argv[3]).version()); });
   while (const std::optional<std::string> request = ort ? parent.receive() : std::nullopt) {
     if (!answer(parent, [&](MessageWriter& reply) { serve(*ort, MessageReader(*request), reply); })) break;
   }

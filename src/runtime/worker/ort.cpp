@@ -7,6 +7,7 @@
 
 #include "base/system.h"
 #include "base/temporary_file.h"
+#include "base/text.h"
 
 namespace onnxsmith {
 namespace {
@@ -33,7 +34,7 @@ std::vector<const OrtValue*> raw(const std::vector<std::shared_ptr<OrtValue>>& v
 
 }  // namespace
 
-Ort::Ort(const std::string& library) {
+Ort::Ort(const std::string& library, const std::string& provider) {
   const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(load_symbol(library, "OrtGetApiBase"))();
   version_ = base->GetVersionString();
   api_ = base->GetApi(kApiVersion);
@@ -41,6 +42,37 @@ Ort::Ort(const std::string& library) {
   check(api_->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "onnxsmith", &environment_));
   check(api_->DisableTelemetryEvents(environment_));
   check(api_->GetAllocatorWithDefaultOptions(&allocator_));
+  if (!provider.empty()) provider_ = full_name_of(provider);
+}
+
+std::string Ort::full_name_of(const std::string& provider) const {
+  char** listed = nullptr;
+  int count = 0;
+  check(api_->GetAvailableProviders(&listed, &count));
+  const std::vector<std::string> names(listed, listed + count);
+  check(api_->ReleaseAvailableProviders(listed, count));
+  for (const std::string& name : names) {
+    if (lower_case(name) == lower_case(provider) || lower_case(name) == lower_case(provider + "ExecutionProvider"))
+      return name;
+  }
+  throw std::runtime_error("version " + version_ + " has no provider " + quote(provider) + ", only " +
+                           join(names, ", "));
+}
+
+void Ort::add_provider(OrtSessionOptions* options) const {
+  if (provider_ == "TensorrtExecutionProvider") {
+    OrtTensorRTProviderOptionsV2* settings = nullptr;
+    check(api_->CreateTensorRTProviderOptions(&settings));
+    const std::shared_ptr<OrtTensorRTProviderOptionsV2> owner(settings, api_->ReleaseTensorRTProviderOptions);
+    check(api_->SessionOptionsAppendExecutionProvider_TensorRT_V2(options, settings));
+  } else if (provider_ == "CUDAExecutionProvider") {
+    OrtCUDAProviderOptionsV2* settings = nullptr;
+    check(api_->CreateCUDAProviderOptions(&settings));
+    const std::shared_ptr<OrtCUDAProviderOptionsV2> owner(settings, api_->ReleaseCUDAProviderOptions);
+    check(api_->SessionOptionsAppendExecutionProvider_CUDA_V2(options, settings));
+  } else if (!provider_.empty()) {
+    check(api_->SessionOptionsAppendExecutionProvider(options, provider_.c_str(), nullptr, nullptr, 0));
+  }
 }
 
 void Ort::check(OrtStatus* status) const {
@@ -65,6 +97,7 @@ void Ort::load(const std::string& path, std::string_view appended, bool optimize
   check(api_->AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
   check(api_->AddSessionConfigEntry(options, "session.load_model_format", "ONNX"));
 
+  add_provider(options);
   OrtSession* session = nullptr;
   if (appended.empty()) {
     check(api_->CreateSession(environment_, path.c_str(), options, &session));

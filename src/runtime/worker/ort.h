@@ -10,6 +10,7 @@ struct OrtApi;
 struct OrtAllocator;
 struct OrtEnv;
 struct OrtSession;
+struct OrtSessionOptions;
 struct OrtStatus;
 struct OrtValue;
 
@@ -19,7 +20,8 @@ namespace onnxsmith {
 // Failures are std::runtime_error.
 class Ort {
  public:
-  explicit Ort(const std::string& library);
+  // The provider may be empty, and goes by its name in any case, with or without "ExecutionProvider".
+  Ort(const std::string& library, const std::string& provider);
 
   const std::string& version() const { return version_; }
   void load(const std::string& path, std::string_view appended, bool optimized);
@@ -30,6 +32,8 @@ class Ort {
   using ValuePointer = std::shared_ptr<OrtValue>;
 
   void check(OrtStatus* status) const;
+  std::string full_name_of(const std::string& provider) const;
+  void add_provider(OrtSessionOptions* options) const;
   ValuePointer own(OrtValue* value) const;
   ValuePointer to_value(const Datum& datum) const;
   Datum to_datum(OrtValue* value) const;
@@ -40,6 +44,7 @@ class Ort {
   OrtAllocator* allocator_ = nullptr;
   std::shared_ptr<OrtSession> session_;
   std::string version_;
+  std::string provider_;
 };
 
 }  // namespace onnxsmith

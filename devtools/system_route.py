@@ -1,0 +1,65 @@
+"""The second route to a toolchain: Debian's compiler and libraries, and the rest from PyPI."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+DEBIAN_PACKAGES = [
+    "g++",
+    "libabsl-dev",
+    "libcli11-dev",
+    "libfmt-dev",
+    "libgtest-dev",
+    "libhwy-dev",
+    "libprotobuf-dev",
+    "libxxhash-dev",
+    "nlohmann-json3-dev",
+    "protobuf-compiler",
+    "zlib1g-dev",
+]
+ONNX = "onnx==1.22.0"
+PYPI_PACKAGES = [ONNX, "onnxruntime==1.26.0", "cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
+RUNTIME_HEADERS = "onnxruntime-cpp=1.24.2=*cpu"
+
+
+def require_debian_packages() -> None:
+    """On other distributions, CMake says what is missing."""
+    if not shutil.which("dpkg"):
+        return
+    missing = [name for name in DEBIAN_PACKAGES if subprocess.run(["dpkg", "-s", name], capture_output=True).returncode]
+    if missing:
+        sys.exit(f"error: the system toolchain lacks packages. Install them with\n  apt install {' '.join(missing)}")
+
+
+def install(prefix: Path, variables: dict[str, str]) -> None:
+    def call(*command: str | Path) -> None:
+        subprocess.run(command, env=variables, check=True, stdout=sys.stderr)
+
+    require_debian_packages()
+    python = prefix / "bin" / "python"
+    call(sys.executable, "-m", "venv", prefix)
+    call(python, "-m", "pip", "install", "--quiet", *PYPI_PACKAGES)
+    (prefix / "lib" / "libonnxruntime.so").symlink_to(next(prefix.glob("lib/*/*/onnxruntime/capi/libonnxruntime.so.*")))
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # The wheel has no headers. They are the same on every architecture, so x86-64's package serves all.
+        if headers := os.environ.get("ONNXRUNTIME_INCLUDE_DIR"):
+            shutil.copytree(headers, prefix / "include" / "onnxruntime")
+        elif not Path("/usr/include/onnxruntime").exists():
+            call(python, Path(__file__).with_name("rattler_install.py"), "--alone", folder / "x86", RUNTIME_HEADERS)
+            shutil.copytree(folder / "x86" / "include" / "onnxruntime", prefix / "include" / "onnxruntime")
+
+        call(python, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "onnx", "-d", folder, ONNX)
+        shutil.unpack_archive(next(folder.glob("onnx-*.tar.gz")), folder / "source")
+        settings = [f"-DCMAKE_INSTALL_PREFIX={prefix}", "-DCMAKE_INSTALL_LIBDIR=lib", "-DCMAKE_BUILD_TYPE=MinSizeRel"]
+        settings += ["-DONNX_USE_PROTOBUF_SHARED_LIBS=ON", "-DONNX_GEN_PB_TYPE_STUBS=OFF"]
+        source = next((folder / "source").iterdir())
+        call("cmake", "--log-level=WARNING", "-G", "Ninja", "-S", source, "-B", folder / "build", *settings)
+        call("ninja", "-C", folder / "build", f"-j{len(os.sched_getaffinity(0))}", "install")
+        shutil.copy(source / "LICENSE", prefix / "onnx-LICENSE")

@@ -1,0 +1,232 @@
+"""The four calls. Each keyword is the flag of the same name."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Union
+
+from onnxsmith._arguments import flags_for, is_path, model_file
+from onnxsmith._errors import UsageError, VerificationError, error_for
+from onnxsmith._process import run
+from onnxsmith._results import (
+    CheckResult,
+    CompareResult,
+    InspectResult,
+    OptimizeReport,
+    OptimizeResult,
+    ValueDifference,
+    record,
+    result_of,
+)
+
+if TYPE_CHECKING:
+    import onnx
+
+PathLike = Union[str, os.PathLike[str]]
+Names = Union[str, Sequence[str]]
+Shapes = Mapping[str, Sequence[int]]
+# A file, arrays by the input's name, or a list of those.
+Samples = Union[PathLike, Mapping[str, Any], Sequence[Union[PathLike, Mapping[str, Any]]]]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="onnxsmith-") as folder:
+        yield Path(folder)
+
+
+def run_on(command: str, options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """The models are among the options, under `names`."""
+    with scratch_folder() as scratch:
+        models = [model_file(options.pop(name), scratch / f"{name}.onnx") for name in names]
+        return run(command, flags_for(options, scratch), *models)
+
+
+def optimize(
+    model: PathLike | onnx.ModelProto,
+    output: PathLike | None = None,
+    *,
+    in_place: bool = False,
+    dry_run: bool = False,
+    external_data: bool = False,
+    target: str | None = None,
+    dim: Mapping[str, int] | None = None,
+    input_shape: Shapes | None = None,
+    opset: int | None = None,
+    minimize: Literal["size", "memory"] | None = None,
+    freeze_initializers: bool = False,
+    fold_limit: int | str | None = None,
+    disable: Names | None = None,
+    enable: Names | None = None,
+    only: Names | None = None,
+    rules: PathLike | Sequence[PathLike] | None = None,
+    explain: Names | None = None,
+    inputs: Names | None = None,
+    outputs: Names | None = None,
+    add_output: Names | None = None,
+    rename: Mapping[str, str] | None = None,
+    drop_unused_inputs: bool = False,
+    set_metadata: Mapping[str, str] | None = None,
+    dynamic_batch: bool | str = False,
+    precision: Literal["fp16", "bf16", "fp32"] | None = None,
+    convert_io: bool = False,
+    weights_only: bool = False,
+    keep_fp32: Names | None = None,
+    no_verify: bool = False,
+    require_verified: bool = False,
+    strict: bool = False,
+    tolerance: float | None = None,
+    seed: int | None = None,
+    sample_shape: Shapes | None = None,
+    sample_range: Mapping[str, tuple[float, float]] | None = None,
+    sample_inputs: Samples | None = None,
+    assume_values: Mapping[str, Sequence[float]] | None = None,
+    runtime_library: PathLike | None = None,
+    provider: str | None = None,
+    report: PathLike | None = None,
+) -> OptimizeResult:
+    """Repairs, shrinks, converts and retargets a model, and checks the result against it.
+
+    A result that differs raises VerificationError. One that could not be run comes with a warning.
+
+    Args:
+        model: A path, or a ModelProto of any size, which is left as it is.
+        output: The file to write. By default NAME.opt.onnx beside a path, and none for a ModelProto.
+        in_place: Overwrite the input.
+        dry_run: Report the savings and write nothing.
+        external_data: Put the weights in OUTPUT.data.
+        target: Rewrite for "tensorrt", "tensorrt:8.6", "webgpu", "directml", "cuda", "cpu" or "neurogolf".
+        dim: Fix named dims of the inputs, as in {"batch": 1}.
+        input_shape: Fix the shapes of inputs.
+        opset: Raise or lower the opset.
+        minimize: Also make the file, or the intermediate tensors, as small as can be.
+        freeze_initializers: Make initializers that are also inputs constants.
+        fold_limit: Let each folded node grow the file by this much, as in 4096 or "10MB".
+        disable: Rules to switch off.
+        enable: Rules to switch on.
+        only: Use these rules and the required repairs alone.
+        rules: Files of your own rules.
+        explain: Rules for which to say where they nearly matched.
+        inputs: Cut the graph so that it starts at these values.
+        outputs: Cut the graph so that it ends at these values.
+        add_output: Make inner values outputs too.
+        rename: New names by old ones. All other options take the old names.
+        drop_unused_inputs: Remove the inputs that nothing reads.
+        set_metadata: Entries for the model's metadata.
+        dynamic_batch: Free a batch size that was baked in. A text names the dim.
+        precision: Convert to this type.
+        convert_io: Convert the inputs and outputs too.
+        weights_only: Store weights in 16 bits and compute in fp32.
+        keep_fp32: Operator types or node names, with * and ?, to keep in fp32.
+        no_verify: Do not run the result against the input.
+        require_verified: Fail if the result cannot be verified.
+        strict: Fail if a rewrite changes the results, instead of withdrawing it.
+        tolerance: The largest error, as a share of an output's magnitude.
+        seed: Of the random samples.
+        sample_shape: The shapes of inputs' samples.
+        sample_range: The ranges of inputs' samples, as (low, high) without high.
+        sample_inputs: Real inputs: numpy arrays by name, a file or folder, or a list of those.
+        assume_values: A promise that inputs hold only these numbers.
+        runtime_library: The libonnxruntime.so to run with. By default that of your onnxruntime package.
+        provider: An execution provider of that runtime, such as "cuda".
+        report: Also write the report as this HTML page.
+    """
+    options = dict(locals())
+    del options["model"]
+    is_in_memory = not is_path(model) and output is None
+    if in_place and not is_path(model):
+        raise UsageError("in_place needs a path\nUse the `model` of the result.")
+    with scratch_folder() as scratch:
+        answer = run("optimize", flags_for(options, scratch), model_file(model, scratch / "model.onnx"))["models"][0]
+        if failure := answer["error"]:
+            error = error_for(failure["exit_status"], failure["message"])
+            if isinstance(error, VerificationError) and answer["after"]:
+                error.report = result_of(OptimizeReport, answer)
+            raise error
+        result = OptimizeResult(result_of(OptimizeReport, answer), answer["output"] and Path(answer["output"]))
+        if is_in_memory and result.path:
+            result = OptimizeResult(result.report, None, result.model)
+    if result.report.verification.status == "unverified":
+        warnings.warn(str(result.report.verification), stacklevel=2)
+    return result
+
+
+def check(
+    model: PathLike | onnx.ModelProto,
+    *,
+    target: str | None = None,
+    dim: Mapping[str, int] | None = None,
+    input_shape: Shapes | None = None,
+) -> CheckResult:
+    """Says what is wrong with a model, and what mends it. Findings are a result, not an exception.
+
+    Args:
+        model: A path or a ModelProto.
+        target: Also judge it for this target.
+        dim: Fix named dims of the inputs.
+        input_shape: Fix the shapes of inputs.
+    """
+    answer = run_on("check", dict(locals()), "model")
+    return result_of(CheckResult, answer, pieces=answer["target"] and answer["target"]["pieces"])
+
+
+def inspect(
+    model: PathLike | onnx.ModelProto,
+    *,
+    target: str | None = None,
+    dim: Mapping[str, int] | None = None,
+    input_shape: Shapes | None = None,
+    nodes: bool = False,
+    report: PathLike | None = None,
+) -> InspectResult:
+    """Describes a model's interface, operators, weights and cost.
+
+    Args:
+        model: A path or a ModelProto.
+        target: Add the findings, and any score, of this target.
+        dim: Settle named dims of the inputs.
+        input_shape: Settle the shapes of inputs.
+        nodes: List each node, in the result's json["node_list"].
+        report: Also write the report as this HTML page.
+    """
+    answer = run_on("inspect", dict(locals()), "model")
+    ports = {side: {port["name"]: port["type"] for port in answer[side]} for side in ("inputs", "outputs")}
+    return result_of(InspectResult, answer, **ports)
+
+
+def compare(
+    a: PathLike | onnx.ModelProto,
+    b: PathLike | onnx.ModelProto,
+    *,
+    tolerance: float | None = None,
+    seed: int | None = None,
+    sample_shape: Shapes | None = None,
+    sample_range: Mapping[str, tuple[float, float]] | None = None,
+    sample_inputs: Samples | None = None,
+    assume_values: Mapping[str, Sequence[float]] | None = None,
+    runtime_library: PathLike | None = None,
+    provider: str | None = None,
+    report: PathLike | None = None,
+) -> CompareResult:
+    """Runs any two models on the same samples. That they differ is a result, not an exception.
+
+    Args:
+        a: The model to measure against, a path or a ModelProto.
+        b: The other model.
+        tolerance: The largest error, as a share of an output's magnitude.
+        seed: Of the random samples.
+        sample_shape: The shapes of inputs' samples.
+        sample_range: The ranges of inputs' samples, as (low, high) without high.
+        sample_inputs: Real inputs: numpy arrays by name, a file or folder, or a list of those.
+        assume_values: The only numbers that inputs hold.
+        runtime_library: The libonnxruntime.so to run with.
+        provider: An execution provider of that runtime.
+        report: Also write the report as this HTML page.
+    """
+    answer = run_on("compare", dict(locals()), "a", "b")
+    return result_of(CompareResult, answer, outputs=[record(ValueDifference, output) for output in answer["outputs"]])

@@ -1,0 +1,54 @@
+#include "verify/batching.h"
+
+#include <algorithm>
+
+#include "tensor/movement.h"
+
+namespace onnxsmith {
+namespace {
+
+Tensor mirrored(const Tensor& tensor) {
+  const auto count = static_cast<std::int64_t>(tensor.count());
+  return count == 0 ? tensor : picked(tensor, {{count}, {-1}, count - 1}).reshaped(tensor.shape());
+}
+
+}  // namespace
+
+Batch::Batch(const std::vector<Feeds>& samples, size_t own, const Candidate& candidate)
+    : axes_(candidate.batch_axes), feeds_(samples[own]) {
+  if (axes_.empty()) return;
+  const auto is_alike = [](const auto& a, const auto& b) {
+    return a.first == b.first && a.second.tensor.shape() == b.second.tensor.shape();
+  };
+  std::vector<const Feeds*> members;
+  for (const Feeds& sample : samples) {
+    if (&sample == &samples[own]) position_ = std::ssize(members);
+    if (std::ranges::equal(sample, feeds_, is_alike)) members.push_back(&sample);
+  }
+
+  const bool mirror_leads = own % 2 == 1;
+  count_ = std::ssize(members) + 1;
+  position_ += mirror_leads ? 1 : 0;
+  for (size_t slot = 0; slot < feeds_.size(); ++slot) {
+    auto& [name, datum] = feeds_[slot];
+    if (!axes_.contains(name)) continue;
+    std::vector<Tensor> parts;
+    for (const Feeds* member : members) parts.push_back((*member)[slot].second.tensor);
+    parts.insert(mirror_leads ? parts.begin() : parts.end(), mirrored(datum.tensor));
+    datum.tensor = concatenated(parts, axes_.at(name));
+  }
+}
+
+Datum Batch::part_of(const std::string& name, Datum datum) const {
+  const auto axis = axes_.find(name);
+  // A result of another shape is left for the comparison to report.
+  if (axis == axes_.end() || axis->second >= std::ssize(datum.tensor.shape()) ||
+      datum.tensor.shape()[axis->second] % count_ != 0)
+    return datum;
+  Strides part = Strides::row_major(datum.tensor.shape());
+  const std::int64_t length = part.shape[axis->second] / count_;
+  part.narrow(axis->second, position_ * length, length, 1);
+  return picked(datum.tensor, part);
+}
+
+}  // namespace onnxsmith
