@@ -5,8 +5,7 @@ include(GNUInstallDirs)
 set(root "")
 if(ONNXSMITH_BUNDLE_FROM)
   set(root ${SKBUILD_DATA_DIR}/)
-  set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES
-    INSTALL_RPATH "$ORIGIN/../lib/onnxsmith" INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+  set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/onnxsmith")
 else()
   set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
@@ -22,6 +21,10 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 if(ONNXSMITH_BUNDLE_FROM)
+  # INSTALL_RPATH leaves the entry that the toolchain's compiler adds by itself.
+  foreach(program IN ITEMS bin/onnxsmith libexec/onnxsmith-runtime)
+    install(CODE "file(RPATH_SET FILE [[${root}${program}]] NEW_RPATH [[$ORIGIN/../lib/onnxsmith]])")
+  endforeach()
   install(CODE "execute_process(COMMAND [[${Python_EXECUTABLE}]] -m devtools.bundle [[${root}]] [[${ONNXSMITH_BUNDLE_FROM}]]
     WORKING_DIRECTORY [[${PROJECT_SOURCE_DIR}]] COMMAND_ERROR_IS_FATAL ANY)")
   return()

@@ -58,9 +58,7 @@ def copy_conda_licences(libraries: set[Path], toolchain: Path, folder: Path) -> 
         if texts.exists():
             shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
         elif not package["name"].startswith(("libgcc", "libstdcxx")):
-            sys.exit(
-                f"error: the licence of {package['name']} is gone from the package cache. Remove {toolchain}, and build again."
-            )
+            sys.exit(f"error: {package['name']} has no licence in the package cache. Remove {toolchain} and retry.")
     shutil.copytree(toolchain / "share" / "licenses", folder, dirs_exist_ok=True)
 
 

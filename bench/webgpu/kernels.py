@@ -66,7 +66,7 @@ def has_kernel(schema: Any, types: dict[str, str], is_bare: bool) -> bool:
 
 
 def accepted_types(schema: Any) -> dict[str, list[str]]:
-    """Varies one type constraint at a time, from a first combination that has a kernel, with or without optional slots."""
+    """Varies one type constraint at a time, from a first combination of types and slots that has a kernel."""
     allowed = {
         constraint.type_param_str: [name for name in TYPES if f"tensor({name})" in constraint.allowed_type_strs]
         for constraint in schema.type_constraints

@@ -77,7 +77,8 @@ class Verification:
     def __str__(self) -> str:
         if self.status != "verified":
             return f"{self.status}: {' '.join((self.reason or '').split())}"
-        return f"verified: largest error {self.max_error:.2g} (tolerance {self.tolerance:.2g}), in ONNX Runtime {self.runtime_version}"
+        error = f"largest error {self.max_error:.2g} (tolerance {self.tolerance:.2g})"
+        return f"verified: {error}, in ONNX Runtime {self.runtime_version}"
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,9 @@ class OptimizeReport:
     json: Json
 
     def __repr__(self) -> str:
+        before, after = self.before, self.after
         return lines(
-            f"{self.before.nodes:,} -> {self.after.nodes:,} nodes, {size(self.before.bytes)} -> {size(self.after.bytes)}",
+            f"{before.nodes:,} -> {after.nodes:,} nodes, {size(before.bytes)} -> {size(after.bytes)}",
             *(f"  {change.rule:<30}{change.count:>7,}" for change in self.changes),
             *self.explanations,
             *finding_lines(self.findings),

@@ -48,7 +48,7 @@ bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
     case Op::RNN: return node.integer("layout", 0) == 0 && axis == 1 && (slot == 0 || slot == 5 || slot == 6);
     default: break;
   }
-  if (slot > 0) return node.op == Op::CastLike;
+  if (slot > 0) return false;
   if (is_unary(node.op)) return true;
   if (is_reduction(node.op)) return reduced_axes(node) && std::ranges::count(*reduced_axes(node), axis) == 0;
   switch (node.op) {

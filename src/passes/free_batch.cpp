@@ -74,7 +74,7 @@ class Liberation {
   void run() {
     const Rule rule{kFreeBatch, {}, [&](const Node& node, Rewriter& rw) { return mend(node, rw); }};
     for (Node& node : graph_.nodes()) {
-      const std::vector<Value*> read = dependencies(node);
+      const std::vector<Value*> read = node.op == Op::CastLike ? std::vector{&node.input(0)} : dependencies(node);
       const bool measures = node.op == Op::Shape || node.op == Op::Size;
       const bool has_samples =
           std::ranges::any_of(read, [&](const Value* value) { return place_of(value) != nullptr; });
@@ -87,7 +87,7 @@ class Liberation {
       }
       inferrer_.infer_node(node);
       for (const Value* output : node.outputs()) {
-        if (output != nullptr && (has_samples || has_size))
+        if (output != nullptr && !output->uses().empty() && (has_samples || has_size))
           has_samples && !measures ? place_result(node, *output) : follow_size(node, *output);
       }
     }
@@ -263,7 +263,7 @@ class Liberation {
 
   void check_operands(const Node& node) const {
     const Place* first = nullptr;
-    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    for (size_t slot = 0; slot < (node.op == Op::CastLike ? 1 : node.inputs().size()); ++slot) {
       const Value* input = node.inputs()[slot];
       const bool is_target = slot == (node.op == Op::Resize ? 3 : 1) &&
                              (node.op == Op::Reshape || node.op == Op::Expand || node.op == Op::Resize);

@@ -162,7 +162,7 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
     verdict.reason = has_inputs ? "their outputs do not pair up" : "their inputs do not pair up, so they were not run";
   }
   const bool has_parted =
-      verdict.max_error > 0 && (verdict.status == VerificationStatus::differs || !report.changed_weights.empty());
+      verdict.max_error && (verdict.status == VerificationStatus::differs || !report.changed_weights.empty());
   if (verdict.max_error && (has_parted || given.trace))
     report.trace = verifier.errors_of(candidate, has_parted ? Verifier::Values::all : Verifier::Values::some);
   if (has_parted) report.first_difference = first_parting(graph_a, report);

@@ -90,6 +90,7 @@ BAKED = {
     "a Reshape": "(float[B,2,3] x) => (float[B,6] y) <int64[2] s = {B, 6}> { y = Reshape(x, s) }",
     "a Reshape that has a -1": "(float[B,2,3] x) => (float[B,3,2] y) <int64[3] s = {B, -1, 2}> { y = Reshape(x, s) }",
     "a Resize": "(float[B,1,2,2] x) => (float[B,1,4,4] y) <int64[4] s = {B, 1, 4, 4}> { y = Resize(x, , , s) }",
+    "a constant cast like the data": "(float[B,3] x) => (float[B,3] y) <double k = {2}> { c = CastLike(k, x) d, unused = Dropout(x) y = Mul(d, c) }",
     "an Expand": "(float[B,1] x) => (float[B,3] y) <int64[2] s = {B, 3}> { y = Expand(x, s) }",
     "a class token": "(float[B,2,3] x) => (float[B,3,3] y) <float[1,1,3] c = {1, 2, 3}, int64[3] s = {B, 1, 3}> { t = Expand(c, s) y = Concat<axis = 1>(t, x) }",
     "heads, with the sequence first": """(float[B,5,6] x) => (float[B,2,5,3] y) <int64[2] rows = {-1, 6}, int64[3] back = {5, B, 6}, int64[3] heads = {5, -1, 3}, int64[4] apart = {B, 2, 5, 3}> {
