@@ -46,19 +46,15 @@ def copy_libraries(programs: list[Path], toolchain: Path, folder: Path) -> set[P
 def copy_conda_licences(libraries: set[Path], toolchain: Path, folder: Path) -> None:
     for path in toolchain.glob("conda-meta/*.json"):
         package = json.loads(path.read_text())
-        # GCC's runtime libraries ship their licence in a package of its own.
-        is_gcc = package["name"].startswith(("libgcc-devel", "gcc_impl"))
-        if (
-            not is_gcc
-            and package["name"] not in HEADER_PACKAGES
-            and libraries.isdisjoint(toolchain / f for f in package["files"])
-        ):
+        is_bundled = not libraries.isdisjoint(toolchain / file for file in package["files"])
+        if not is_bundled and package["name"] not in HEADER_PACKAGES:
             continue
         texts = Path(package["extracted_package_dir"], "info", "licenses")
         if texts.exists():
             shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
         elif not package["name"].startswith(("libgcc", "libstdcxx")):
             sys.exit(f"error: {package['name']} has no licence in the package cache. Remove {toolchain} and retry.")
+    # GCC's runtime libraries keep theirs here.
     shutil.copytree(toolchain / "share" / "licenses", folder, dirs_exist_ok=True)
 
 
