@@ -87,7 +87,10 @@ std::map<std::string, std::string> parse_entries(std::string_view flag, const st
 }
 
 std::map<std::string, std::string> parse_names(std::string_view flag, const std::vector<std::string>& texts) {
-  return parse_named(flag, texts, "OLD=NEW", [](std::string_view name) { return std::optional<std::string>(name); });
+  auto names =
+      parse_named(flag, texts, "OLD=NEW", [](std::string_view name) { return std::optional<std::string>(name); });
+  if (names.size() < texts.size()) fail_usage("{} is given one old name twice\nGive each value one new name.", flag);
+  return names;
 }
 
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {

@@ -12,21 +12,62 @@
 namespace onnxsmith {
 namespace {
 
-// The label must come out again, and stand for this axis alone.
-bool einsum_keeps(const Node& node, size_t slot, std::int64_t axis) {
+// A label for each axis of each input, and then the result's. Those under an ellipsis get digits, from the right.
+std::vector<std::string> einsum_labels(const Node& node) {
   std::string equation(node.text("equation", ""));
   std::erase(equation, ' ');
   const size_t arrow = equation.find("->");
-  const std::vector<std::string_view> terms = split(std::string_view(equation).substr(0, arrow), ',');
-  if (arrow == std::string::npos || slot >= terms.size() || axis >= std::ssize(terms[slot])) return false;
-  const std::string_view term = terms[slot];
-  if (term.find('.') != std::string_view::npos)
-    return axis == 0 && term.starts_with('.') && *node.input(slot).rank() > std::ssize(term) - 3 &&
-           equation.find('.', arrow) != std::string::npos;
-  return std::ranges::count(term, term[axis]) == 1 && equation.find(term[axis], arrow) != std::string::npos;
+  if (arrow == std::string::npos) return {};
+  std::vector<std::string> terms;
+  for (const std::string_view term : split(std::string_view(equation).substr(0, arrow), ',')) terms.emplace_back(term);
+  if (terms.size() != node.inputs().size()) return {};
+  terms.push_back(equation.substr(arrow + 2));
+  constexpr std::string_view kHidden = "9876543210";
+  for (size_t slot = 0; slot < terms.size(); ++slot) {
+    const bool is_result = slot == node.inputs().size();
+    const std::int64_t count =
+        is_result ? std::ssize(kHidden) : node.input(slot).rank().value_or(-1) + 3 - std::ssize(terms[slot]);
+    const size_t dots = terms[slot].find("...");
+    if (dots != std::string::npos && count >= 0 && count <= std::ssize(kHidden))
+      terms[slot].replace(dots, 3, kHidden.substr(kHidden.size() - count));
+    if (!is_result &&
+        (std::ssize(terms[slot]) != node.input(slot).rank() || terms[slot].find('.') != std::string::npos))
+      return {};
+  }
+  return terms;
+}
+
+// The label must come out again, and stand for one axis of each input.
+bool einsum_keeps(const Node& node, size_t slot, std::int64_t axis) {
+  const std::vector<std::string> terms = einsum_labels(node);
+  return !terms.empty() && terms.back().find(terms[slot][axis]) != std::string::npos &&
+         std::ranges::all_of(terms,
+                             [&](const std::string& term) { return std::ranges::count(term, terms[slot][axis]) <= 1; });
 }
 
 }  // namespace
+
+std::optional<std::int64_t> axis_met_in(const Node& node, size_t slot, std::int64_t axis, size_t other) {
+  const std::int64_t rank = *node.input(slot).rank();
+  const std::int64_t other_rank = *node.input(other).rank();
+  std::int64_t met = -1;
+  if (is_broadcasting(node.op) || (node.op == Op::MatMul && axis < rank - 2) ||
+      (node.op == Op::Attention && other == 3)) {
+    met = axis - (node.op == Op::Attention ? 4 : rank) + other_rank;
+  } else if (node.op == Op::Gemm) {
+    // Only the rows of the result can hold samples.
+    met = other == 1 ? -1 : other == 2 ? other_rank - 2 : node.integer("transA", 0);
+  } else if (node.op == Op::Einsum) {
+    const std::vector<std::string> terms = einsum_labels(node);
+    met = terms.empty() ? -1 : static_cast<std::int64_t>(terms[other].find(terms[slot][axis]));
+  } else if (node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN) {
+    met = other == 0 || other == 5 || other == 6 ? 1 : -1;
+  } else if (node.op == Op::Concat || node.op == Op::GatherElements || node.op == Op::ScatterElements ||
+             node.op == Op::GatherND || node.op == Op::GridSample || node.op == Op::Attention) {
+    met = axis;
+  }
+  return met >= 0 && met < other_rank ? std::optional(met) : std::nullopt;
+}
 
 bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
   const std::int64_t rank = *node.input(slot).rank();
@@ -36,7 +77,7 @@ bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
     case Op::Concat: return normal_axis(node.integer("axis", 0), rank) != axis;
     case Op::Einsum: return einsum_keeps(node, slot, axis);
     case Op::MatMul: return rank > 1 && axis != rank - 1 - static_cast<std::int64_t>(slot);
-    case Op::Gemm: return slot == 2 || (slot == 0 && axis == node.integer("transA", 0));
+    case Op::Gemm: return (slot == 2 && rank == 2 && axis == 0) || (slot == 0 && axis == node.integer("transA", 0));
     case Op::Gather: return slot == 1 || own_axis(0) != axis;
     case Op::GatherElements:
     case Op::ScatterElements: return own_axis(0) != axis;
@@ -45,7 +86,9 @@ bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
     case Op::Attention: return axis == 0 && slot < 3;
     case Op::LSTM:
     case Op::GRU:
-    case Op::RNN: return node.integer("layout", 0) == 0 && axis == 1 && (slot == 0 || slot == 5 || slot == 6);
+    case Op::RNN:
+      return node.integer("layout", 0) == 0 && axis == 1 && (slot == 0 || slot == 5 || slot == 6) &&
+             node.optional_input(4) == nullptr;
     default: break;
   }
   if (slot > 0) return false;

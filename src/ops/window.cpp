@@ -33,4 +33,16 @@ std::optional<Window> window_of(const Node& node) {
   return valid ? std::optional(window) : std::nullopt;
 }
 
+bool may_average_overhang(const Node& node) {
+  if (node.integer("ceil_mode", 0) == 0 || node.integer("count_include_pad", 0) == 0) return false;
+  const std::optional<Window> window = window_of(node);
+  if (!window || node.input(0).rank() != std::ssize(window->kernel) + 2) return true;
+  for (size_t axis = 0; axis < window->rank(); ++axis) {
+    const Dim room = (*node.input(0).shape())[axis + 2] + window->pads[axis] + window->pads[axis + window->rank()] -
+                     window->extent(axis);
+    if (!exact_div(room, window->strides[axis]).is_known()) return true;
+  }
+  return false;
+}
+
 }  // namespace onnxsmith

@@ -25,4 +25,8 @@ struct Window {
 // Nothing where the kernel's shape is unknown or an attribute is invalid.
 std::optional<Window> window_of(const Node& node);
 
+// Whether an AveragePool may count a last window that reaches past its padding. ONNX Runtime divides the sum of such a
+// window by another number from opset 19 on.
+bool may_average_overhang(const Node& node);
+
 }  // namespace onnxsmith

@@ -64,7 +64,12 @@ bool comes_from_unknown_operator(const Value& value) {
 
 }  // namespace
 
-Declaration declaration_of(const Value& value) { return {with_dims(value.type, declarable)}; }
+Declaration declaration_of(const Value& value) {
+  Type type = with_dims(value.type, declarable);
+  if (type.is_tensor() && !type.shape && value.declared && value.declared->type.shape)
+    type.shape = Shape(value.declared->type.shape->size());
+  return {type};
+}
 
 void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal) {
   for (const std::string& name : notes.orphaned_value_info) journal.record(kRefreshValueInfo, name);

@@ -238,11 +238,14 @@ class Liberation {
     if (node.op == Op::Reshape && &data == operands.front()) free_target(1, axis_after_reshape(node));
     if (node.op == Op::Expand)
       free_target(1, place.axis - *data.rank() + std::ssize(dims_in(&node.input(1)).value_or(Shape())));
-    if (node.op == Op::Resize && resizing_of(node).by_sizes && node.attribute("axes") == nullptr &&
-        resizing_of(node).scales[place.axis] != 1) {
+    if (node.op == Op::Resize && resizing_of(node).by_sizes) {
+      const Ints axes =
+          normal_axes(listed_ints(node, "axes", node.inputs().size(), all_axes(*data.rank())), data.rank())
+              .value_or(Ints());
+      const std::int64_t position = std::ranges::find(axes, place.axis) - axes.begin();
       const Shape sizes = dims_in(&node.input(3)).value_or(Shape());
-      if (place.axis < std::ssize(sizes) && sizes[place.axis] == baked_shape(node, data)[place.axis])
-        free_target(3, place.axis);
+      if (position < std::ssize(sizes) && sizes[position] == baked_shape(node, data)[place.axis])
+        free_target(3, position);
     }
 
     const bool is_recurrent = node.op == Op::LSTM || node.op == Op::GRU || node.op == Op::RNN;
@@ -280,7 +283,22 @@ class Liberation {
         refuse(node, "mixes the samples, or cannot be shown not to");
       if (first != nullptr && first->run != place->run) refuse(node, "pairs different samples");
       first = place;
+      if (!lines_up(node, slot)) refuse(node, "pairs the samples with another axis");
     }
+  }
+
+  // Whether each other operand has its samples, or else nothing to tell them apart, where this one has its own.
+  bool lines_up(const Node& node, size_t slot) const {
+    const std::int64_t axis = place_of(&node.input(slot))->axis;
+    for (size_t other = 0; other < node.inputs().size(); ++other) {
+      const Value* operand = node.inputs()[other];
+      if (operand == nullptr || other == slot || node.op == Op::CastLike) continue;
+      if (!operand->rank()) return false;
+      const std::optional<std::int64_t> met = axis_met_in(node, slot, axis, other);
+      const Place* place = place_of(operand);
+      if (place != nullptr ? met != place->axis : met && (*operand->shape())[*met] != 1) return false;
+    }
+    return true;
   }
 
   std::int64_t batch_axis_of(const Node& node, const Value& value) const {

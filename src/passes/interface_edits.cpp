@@ -42,9 +42,12 @@ std::optional<Cut> cut_of(const Graph& graph, const OptimizeOptions& options) {
   }
   for (const auto* values : {&cut.inputs, &cut.outputs}) {
     for (const Value* value : *values) {
-      if (value->type.is_complete() || value->is_input() || value->is_output()) continue;
+      const Type type = declaration_of(*value).type;
+      if (value->is_input() || value->is_output() || (type.is_complete() && (type.shape || !type.is_tensor())))
+        continue;
       fail_usage(
-          "the type of {} cannot be inferred, as it comes from an unknown operator\nCut elsewhere, or give the model "
+          "the type or rank of {} cannot be inferred, and an input or output needs both\nCut elsewhere, fix dims with "
+          "--input-shape, or give the model "
           "value_info for it.",
           quote(value->name()));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/model.h"
+#include "ops/window.h"
 
 namespace onnxsmith {
 
@@ -25,8 +26,15 @@ inline void set_constant(Node& node, size_t slot, Tensor tensor, std::string_vie
   node.set_input(slot, &node.graph().add_constant(std::move(tensor), stem));
 }
 
+inline std::string_view refuse_overhang(Node& node) {
+  return may_average_overhang(node) ? "ceil_mode with count_include_pad gives other edges on each side of opset 19"
+                                    : "";
+}
+
 // Puts `result` in the place of the node's only output, under its name, and erases the node.
 inline void supersede(Node& node, Value& result) {
+  result.type = node.output().type;
+  result.contents = node.output().contents;
   if (!node.output().is_output()) Graph::swap_names(node.output(), result);
   node.graph().replace(node.output(), result);
   node.graph().erase(node);

@@ -263,6 +263,7 @@ const std::vector<Lowering>& lowerings() {
       {20, {Op::DFT}, dft_to_19},
       {20, {Op::GridSample}, grid_sample_to_19},
       {19, {Op::AveragePool}, drop_unit_dilations},
+      {19, {Op::AveragePool}, refuse_overhang},
       // It only concerns the float8 types, which came with it.
       {19,
        {Op::Cast, Op::QuantizeLinear},

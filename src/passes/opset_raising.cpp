@@ -204,6 +204,7 @@ const std::vector<OpsetChange>& changes() {
        }},
       {18, reduction_ops(), axes_to_input},
       {18, {Op::Split}, split_to_18},
+      {19, {Op::AveragePool}, refuse_overhang},
       {20, {Op::DFT}, dft_to_20},
       {20, {Op::GridSample}, grid_sample_to_20},
       {21, {Op::GroupNormalization}, group_normalization_to_21},

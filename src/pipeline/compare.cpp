@@ -146,7 +146,16 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
       pair_up(outputs_of(graph_a), outputs_of(graph_b), "output", renamed, report.interface_changes);
   const bool b_runs_as_it_is = b->source().encoding == Encoding::binary &&
                                std::ranges::count(defects_of(*b), Severity::error, &Finding::severity) == 0;
-  Verifier verifier(a->as_reference(), given.verification, has_half_floats(a->model()) || has_half_floats(b->model()));
+  VerifyOptions sampling = given.verification;
+  // Where only B is static, its shapes are the ones that both take.
+  for (const auto& [name, type] : inputs_of(graph_a)) {
+    const Value* partner = find_input(graph_b, renamed(name));
+    if (partner == nullptr || !static_bytes(partner->type) || !type.is_tensor() ||
+        contradicts(find_input(graph_a, name)->type, Type::tensor(type.dtype, partner->type.shape)))
+      continue;
+    sampling.sample_shapes.try_emplace(name, *to_ints(*partner->shape()));
+  }
+  Verifier verifier(a->as_reference(), sampling, has_half_floats(a->model()) || has_half_floats(b->model()));
   b->finish();
   const std::optional<Runnable> repaired_b =
       b_runs_as_it_is ? std::nullopt : std::make_optional<Runnable>(b->model(), Arithmetic::native);

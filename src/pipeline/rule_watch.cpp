@@ -45,7 +45,9 @@ void RuleWatch::report(const Journal& journal, OptimizeReport& report) const {
     const std::string name = printable(rule->name);
     if (!is_explained) {
       if (change == report.changes.end() && journal.is_enabled(*rule))
-        report.warnings.push_back(fmt::format("the rule {} never applied; --explain {} says why", name, name));
+        report.warnings.push_back(fmt::format(
+            "the rule {} never applied; {}", name,
+            reasons.empty() ? "no node has the operator in which its pattern ends" : "it " + reasons.front()));
       continue;
     }
     const auto local = std::ranges::find(rules_, rule->name, [](const Rule& each) { return each.info.name; });

@@ -105,7 +105,8 @@ void Workpiece::rewrite_within(const Limits* limits, std::span<const Rule> rules
 
 void Workpiece::minimize_memory(std::span<const Rule> rules, const DeclineListener& on_decline) {
   static const Cpu cpu;
-  const Limits* target = std::exchange(journal_.limits, target_.target ? target_.target.get() : &cpu);
+  const AlsoOnCpu limits(target_.target ? *target_.target : static_cast<const Target&>(cpu));
+  const Limits* target = std::exchange(journal_.limits, &limits);
   inline_functions();
   // Narrower types open new orders of work, and those new types.
   for (int round = 0; round < 2; ++round) {

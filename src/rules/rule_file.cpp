@@ -87,8 +87,17 @@ std::string gap_in_opset(const Graph& body, std::int64_t opset) {
   for (const Node& node : body.nodes()) {
     const Schema* schema = node.domain.empty() ? find_schema("", node.op_type, opset) : nullptr;
     if (node.domain.empty() && schema == nullptr) return fmt::format("opset {} has no {}", opset, node.op_type);
+    if (schema != nullptr && (node.inputs().size() < schema->min_inputs ||
+                              (!node.inputs().empty() && schema->input(node.inputs().size() - 1) == nullptr))) {
+      return fmt::format("at opset {}, {} does not take {}", opset, node.op_type,
+                         counted(node.inputs().size(), "input"));
+    }
     for (const Attribute& attribute : node.attributes) {
-      if (schema != nullptr && schema->attribute(attribute.name) == nullptr)
+      const Schema::AttributeSpec* spec = schema != nullptr ? schema->attribute(attribute.name) : nullptr;
+      if (spec != nullptr && spec->kind != attribute.kind)
+        return fmt::format("the attribute {} of {} has the wrong type; a float needs its point", quote(attribute.name),
+                           node.op_type);
+      if (schema != nullptr && spec == nullptr)
         return fmt::format("at opset {}, {} has no attribute {}", opset, node.op_type, quote(attribute.name));
     }
   }

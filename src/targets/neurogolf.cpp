@@ -84,10 +84,6 @@ std::vector<Objection> NeuroGolf::objections(const Node& node) const {
   return found;
 }
 
-bool NeuroGolf::has_kernel(const Node& node, DType from, DType to) const {
-  return cpu_.has_kernel(node, from, to) || (to == DType::float16 && cpu_.has_kernel(node, from, DType::float32));
-}
-
 void NeuroGolf::examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const {
   const NeuroGolfScore score = score_for_neurogolf(model, file).score;
   if (!score.accepted)

@@ -92,6 +92,16 @@ void Cpu::examine_model(Model& model, const FileFacts& /*file*/, std::vector<Fin
                       opset > kNewestOpset ? fmt::format("optimize --opset {}", kNewestOpset) : ""});
 }
 
+std::vector<Objection> AlsoOnCpu::objections(const Node& node) const {
+  std::vector<Objection> found = target_.objections(node);
+  std::ranges::copy_if(cpu_.objections(node), std::back_inserter(found), &Objection::is_refusal);
+  return found;
+}
+
+bool AlsoOnCpu::has_kernel(const Node& node, DType from, DType to) const {
+  return target_.has_kernel(node, from, to) && cpu_.can_run(node, from, to);
+}
+
 std::vector<Objection> GpuProvider::objections(const Node& node) const {
   if (needs_no_kernel(node)) return {};
   const bool has_fallback = cpu_.can_run(node);

@@ -15,9 +15,25 @@ class Cpu : public Target {
 
   // In its own types, or with float16 widened.
   bool can_run(const Node& node) const;
+  bool can_run(const Node& node, DType from, DType to) const {
+    return has_kernel(node, from, to) || (to == DType::float16 && has_kernel(node, from, DType::float32));
+  }
 
  private:
   KernelTable table_{"cpu"};
+};
+
+// A target's limits, less what the CPU cannot run: there a model is verified, and there the left-over nodes go.
+class AlsoOnCpu : public Limits {
+ public:
+  explicit AlsoOnCpu(const Limits& target) : target_(target) {}
+
+  std::vector<Objection> objections(const Node& node) const override;
+  bool has_kernel(const Node& node, DType from, DType to) const override;
+
+ private:
+  const Limits& target_;
+  Cpu cpu_;
 };
 
 // One of ONNX Runtime's GPU providers. Its table may be older than the user's runtime, so a gap in it is a warning.

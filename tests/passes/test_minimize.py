@@ -69,6 +69,11 @@ def test_narrowing_changes_no_number(body, optimize):
     )
 
 
+def test_a_target_gets_no_type_that_the_cpu_cannot_verify(optimize):
+    text = "g (bool[4,8] b, bool[4,8] c, bool[4,8] d) => (bool[4,8] y) { f = Cast<to = 1>(b) g = Cast<to = 1>(c) h = Where(d, f, g) y = Cast<to = 9>(h) }"
+    optimize(text, "--minimize", "memory", "--target", "tensorrt").assert_equal()
+
+
 def test_casts_that_cost_more_than_they_save_are_not_made(optimize):
     assert (
         "Cast"

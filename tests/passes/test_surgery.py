@@ -41,6 +41,17 @@ def test_what_the_removed_part_demanded_of_a_dim_is_forgotten(optimize):
     assert oracle.run(result.output, [{"x": tool.noise(7, 4)}])[0][0].tolist() == [7, 4]
 
 
+def test_a_cut_needs_the_rank(optimize):
+    text = "g (float[1,4] x, int64[K] s) => (float[1,4] y) %s { a = Reshape(x, s) y = Add(a, x) }"
+    assert "rank" in optimize(text % "", "--outputs", "a").stderr
+    onnx.checker.check_model(optimize(text % "<float[?,?] a>", "--outputs", "a", "--no-verify").output)
+
+
+def test_the_batch_of_a_resize_with_axes_is_freed(optimize):
+    text = "g (float[1,1,2,2] x) => (float[1,1,2,4] y) <int64[2] s = {4, 1}> { y = Resize<axes = [3, 0]>(x, , , s) }"
+    verified(optimize(tool.parse(text, 18), "--dynamic-batch"))
+
+
 def test_cutting_off_an_unknown_operator_can_be_verified(optimize):
     verified(
         optimize(
@@ -78,6 +89,7 @@ def test_metadata_is_set_and_replaced(optimize):
         (["--rename", "xx=a"], 'nearest are "x"'),
         (["--rename", "x=z"], "two values"),
         (["--rename", "x="], "no new name"),
+        (["--rename", "x=a", "--rename", "x=b"], "twice"),
         (["--dynamic-batch=?"], "cannot be called"),
     ],
 )
@@ -91,6 +103,7 @@ BAKED = {
     "a Reshape that has a -1": "(float[B,2,3] x) => (float[B,3,2] y) <int64[3] s = {B, -1, 2}> { y = Reshape(x, s) }",
     "a Resize": "(float[B,1,2,2] x) => (float[B,1,4,4] y) <int64[4] s = {B, 1, 4, 4}> { y = Resize(x, , , s) }",
     "a constant cast like the data": "(float[B,3] x) => (float[B,3] y) <double k = {2}> { c = CastLike(k, x) d, unused = Dropout(x) y = Mul(d, c) }",
+    "an Einsum": '(float[B,2,3] x) => (float[B,2,2] y) { y = Einsum<equation = "...ik,...jk->...ij">(x, x) }',
     "an Expand": "(float[B,1] x) => (float[B,3] y) <int64[2] s = {B, 3}> { y = Expand(x, s) }",
     "a class token": "(float[B,2,3] x) => (float[B,3,3] y) <float[1,1,3] c = {1, 2, 3}, int64[3] s = {B, 1, 3}> { t = Expand(c, s) y = Concat<axis = 1>(t, x) }",
     "heads, with the sequence first": """(float[B,5,6] x) => (float[B,2,5,3] y) <int64[2] rows = {-1, 6}, int64[3] back = {5, B, 6}, int64[3] heads = {5, -1, 3}, int64[4] apart = {B, 2, 5, 3}> {
@@ -133,6 +146,9 @@ def test_a_batch_that_was_only_declared_dynamic_is_freed(optimize):
         "[culprit] y = Squeeze(x)",
         "[culprit] y = Slice(x, zero, one, zero)",
         "[culprit] y = Add(x, rows)",
+        "m = ReduceMax<axes = [1], keepdims = 0>(x) [culprit] y = Sub(x, m)",
+        "m = ReduceMax<axes = [1], keepdims = 0>(x) [culprit] y = Gemm<transB = 1>(x, rows, m)",
+        '[culprit] y = Einsum<equation = "ai,ai->ai">(x, rows)',
         "n = Size(x) f = Cast<to = 1>(n) [culprit] y = Div(x, f)",
     ],
 )

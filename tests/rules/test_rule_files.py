@@ -130,5 +130,17 @@ def test_a_bad_rule_fails_by_name_and_writes_nothing(text, status, words, with_r
     assert words in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("y = Add(x)", "does not take 1 input"),
+        ("y = LeakyRelu<alpha = 0>(x)", "wrong type"),
+        ("y = Gelu(x)", "opset 17 has no Gelu"),
+    ],
+)
+def test_an_invalid_replacement_is_explained(body, words, with_rules):
+    assert words in with_rules(SOFTSIGN, pair("invalid", "y = Softsign(x)", body)).stderr
+
+
 def test_a_rule_that_never_applies_warns(with_rules):
     assert "never applied" in with_rules(SOFTSIGN, pair("idle", "y = Relu(x)", "y = Abs(x)")).stderr

@@ -261,6 +261,18 @@ def test_lowering_gives_the_forms_of_the_earlier_opset(optimize):
     )
 
 
+def test_lowering_keeps_track_of_ranks(optimize):
+    text = "g (float[2,3,4] x) => (float[2,3,1] y) { a = Softmax<axis = 1>(x) b = Softmax<axis = 0>(a) y = ReduceMean<axes = [-1]>(b) }"
+    optimize(tool.parse(text, 13), "--opset", "10").assert_equal()
+
+
+@pytest.mark.parametrize(("start", "end"), [(17, 19), (19, 18)])
+@pytest.mark.parametrize(("size", "status"), [(6, 2), (7, 0)])
+def test_an_average_over_an_overhanging_window_does_not_cross_opset_19(start, end, size, status, optimize):
+    text = f"g (float[1,1,{size}] x) => (float[1,1,3] y) {{ y = AveragePool<kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1>(x) }}"
+    assert optimize(tool.parse(text, start), "--opset", str(end)).status == status
+
+
 def test_lowering_names_the_nodes_in_the_way_and_writes_nothing(optimize):
     result = optimize(
         "g (float[1,1,4,4] x, float[1,2,2,2] g) => (float[1,1,2,2] y) { [warp] y = GridSample(x, g) }", "--opset", "15"

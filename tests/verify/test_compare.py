@@ -67,6 +67,13 @@ def test_another_interface_is_a_difference(other, compare):
         assert status == 1 and report["interface_changes"]
 
 
+def test_a_dynamic_model_is_run_at_the_shape_of_a_static_one(compare):
+    assert (
+        compare("g (float[N] x) => (float[N] y) { y = Neg(x) }", "g (float[2] x) => (float[2] y) { y = Neg(x) }")[0]
+        == 0
+    )
+
+
 def test_what_cannot_be_run_does_not_pass_for_equal(compare):
     model = tool.parse("g (float[4] x) => (float[4] y) { y = acme.Magic(x) }", imports=', "acme" : 1')
     status, report = compare(model, model)
