@@ -35,7 +35,7 @@ void mark_duplicates(const std::vector<Listed>& listed, std::vector<WeightInfo>&
     if (group.size() > 1) groups.push_back(std::move(group));
   }
   std::ranges::sort(groups, std::greater());
-  std::uint64_t budget = 128 << 20;
+  std::uint64_t budget = 32 << 20;
   for (const std::vector<size_t>& group : groups) {
     const std::uint64_t bytes = group.size() * weights[group.front()].bytes;
     const bool reads_all = bytes <= budget;

@@ -59,6 +59,7 @@ std::string weight_lines(const InspectReport& report, bool verbose) {
 
 std::string node_line(const NodeInfo& node) {
   std::vector<std::string> types;
+  types.reserve(node.outputs.size());
   for (const Port& output : node.outputs) types.push_back(printable(output.type));
   return fmt::format("  {:<20} {:>15} {:>9}  {:<28} {}", printable(node.op), node.macs ? with_commas(*node.macs) : "?",
                      node.live_bytes ? format_bytes(*node.live_bytes) : "?", join(types, ", "), printable(node.name));

@@ -2,6 +2,8 @@
 
 #include <onnx/defs/parser.h>
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "ir/limits.h"
 
@@ -29,8 +31,10 @@ std::string parse_with(std::string_view text, Parse parse) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (text.find('\0') != std::string_view::npos)
     fail_input("the text holds zero bytes, as UTF-16 does\nSave it as UTF-8.");
-  limit_nesting(text);
-  const std::string source(text);
+  std::string source(text);
+  // A comment would otherwise run to the end of a file whose lines end in CR alone.
+  if (source.find('\n') == std::string::npos) std::ranges::replace(source, '\r', '\n');
+  limit_nesting(source);
   onnx::OnnxParser parser(source.c_str());
   onnx::ModelProto model;
   std::string problem;

@@ -45,11 +45,12 @@ Outcome expand_fused_convolution(const Node& node, Rewriter& rw) {
   if (const Value* residual = node.optional_input(3)) result = &rw.emit(Op::Add, {result, residual});
 
   std::vector<Attribute> settings;
+  settings.reserve(activation->parameters.size());
   for (size_t i = 0; i < activation->parameters.size(); ++i)
     settings.emplace_back(activation->parameters[i], node.attribute("activation_params")->floats[i]);
-  return rw.replace(node, activation->op == Op::Clip
-                              ? emit_clip(rw, *result, {settings[0].floats[0], settings[1].floats[0]})
-                              : rw.emit(activation->op, {result}, std::move(settings)));
+  if (activation->op == Op::Clip)
+    return rw.replace(node, emit_clip(rw, *result, {settings[0].floats[0], settings[1].floats[0]}));
+  return rw.replace(node, rw.emit(activation->op, {result}, settings));
 }
 
 void expand_fused_convolutions(Model& model, Inferrer& inferrer, Journal& journal) {

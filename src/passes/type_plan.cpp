@@ -186,6 +186,7 @@ double TypePlan::cost() const {
 void TypePlan::offer(DType dtype) {
   MinCut cut;
   std::vector<size_t> vertices;
+  vertices.reserve(choices_.size());
   for (const Choice& choice : choices_) {
     vertices.push_back(choice.chosen == dtype                          ? MinCut::kSink
                        : std::ranges::count(choice.options, dtype) > 0 ? cut.add_vertex()

@@ -30,6 +30,7 @@ std::vector<std::string> RuleWatch::reasons_of(const RuleInfo& rule, const Journ
   std::map<std::string_view, std::vector<std::string_view>> nodes;
   for (const auto& [node, reason] : declined) nodes[reason].push_back(node);
   std::vector<std::string> lines;
+  lines.reserve(nodes.size());
   for (const auto& [reason, names] : nodes)
     lines.push_back(fmt::format("declined at {}{}: {}", quote(names.front()),
                                 names.size() > 1 ? " and " + with_commas(names.size() - 1) + " more" : "", reason));

@@ -54,7 +54,7 @@ Outcome fold_pad(const Node& node, Rewriter& rw) {
   if (!pads_alike(node, *pad)) return rw.decline("the Pad fills with something else than the window's padding");
   if ((*pads)[0] != 0 || (*pads)[1] != 0 || (*pads)[rank] != 0 || (*pads)[rank + 1] != 0)
     return rw.decline("it pads the batch or the channels");
-  const bool has_own_pads = window->pads != Ints(window->pads.size(), 0);
+  const bool has_own_pads = std::ranges::count(window->pads, 0) < std::ssize(window->pads);
   const bool skips_own_pads = node.op == Op::AveragePool && has_own_pads && node.integer("count_include_pad", 0) == 0;
   if (window->pads_to_same() || window->rounds_up || skips_own_pads)
     return rw.decline("the window's own padding does not add up with it");

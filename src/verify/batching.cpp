@@ -33,6 +33,7 @@ Batch::Batch(const std::vector<Feeds>& samples, size_t own, const Candidate& can
     auto& [name, datum] = feeds_[slot];
     if (!axes_.contains(name)) continue;
     std::vector<Tensor> parts;
+    parts.reserve(count_);
     for (const Feeds* member : members) parts.push_back((*member)[slot].second.tensor);
     parts.insert(mirror_leads ? parts.begin() : parts.end(), mirrored(datum.tensor));
     datum.tensor = concatenated(parts, axes_.at(name));

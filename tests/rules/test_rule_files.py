@@ -24,8 +24,8 @@ def with_rules(optimize, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [DOCUMENTED, "\ufeff" + DOCUMENTED.replace("\n", " # note\r\n").replace("  ", "\t")],
-    ids=["plain", "as Windows saves it"],
+    [DOCUMENTED, DOCUMENTED.replace("\n", "\r"), "\ufeff" + DOCUMENTED.replace("\n", " # note\r\n").replace("  ", "\t")],
+    ids=["plain", "CR", "as Windows saves it"],
 )
 def test_the_documented_rule(text, with_rules):
     result = with_rules(SOFTSIGN, text).assert_equal()
