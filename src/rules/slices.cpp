@@ -144,7 +144,8 @@ Outcome reshape_gather_indices(const Node& node, Rewriter& rw) {
   const Tensor* indices = gather != nullptr && (gather->input(1).has_one_use() || scalar_in(&gather->input(1)))
                               ? gather->input(1).constant()
                               : nullptr;
-  const std::optional<std::int64_t> axis = indices != nullptr ? axis_of(*gather, 0) : std::nullopt;
+  if (indices == nullptr) return Outcome::no_match;
+  const std::optional<std::int64_t> axis = axis_of(*gather, 0);
   const Shape* result = node.output().shape();
   if (!axis || result == nullptr || result->size() + 1 < gather->input(0).shape()->size()) return Outcome::no_match;
   Shape expected = *gather->input(0).shape();
