@@ -17,8 +17,9 @@ HEADER_PACKAGES = {"cli11", "nlohmann_json", "xxhash"}
 SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
 
 
-def dynamic_section(path: Path) -> str:
-    return subprocess.run(["objdump", "-p", path], capture_output=True, text=True, check=True).stdout
+def dynamic_section(path: Path, toolchain: Path) -> str:
+    objdump = next(toolchain.glob("bin/*-objdump"), Path("objdump"))
+    return subprocess.run([objdump, "-p", path], capture_output=True, text=True, check=True).stdout
 
 
 def copy_libraries(programs: list[Path], toolchain: Path, folder: Path) -> set[Path]:
@@ -27,7 +28,7 @@ def copy_libraries(programs: list[Path], toolchain: Path, folder: Path) -> set[P
     pending = [*programs, Path(shutil.copy(next(iter(originals)), folder / "libonnxruntime.so"))]
     while pending:
         path = pending.pop()
-        section = dynamic_section(path)
+        section = dynamic_section(path, toolchain)
         for name in re.findall(r"NEEDED\s+(\S+)", section):
             source = toolchain / "lib" / name
             if source.exists() and not (folder / name).exists():

@@ -6,6 +6,7 @@ With --alone, it takes the first package for x86-64 and none of its dependencies
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -25,3 +26,5 @@ async def install(prefix: str, specs: list[str], alone: bool) -> None:
 if __name__ == "__main__":
     arguments = [argument for argument in sys.argv[1:] if argument != "--alone"]
     asyncio.run(install(arguments[0], arguments[1:], "--alone" in sys.argv))
+    # Its threads can crash the interpreter while that shuts down.
+    os._exit(0)

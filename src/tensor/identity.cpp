@@ -64,7 +64,7 @@ std::uint64_t hash_of_stretches(const Tensor& tensor, std::uint64_t count, std::
 
 std::uint64_t sample_hash(const Tensor& tensor) { return hash_of_stretches(tensor, 2, 32); }
 
-std::uint64_t wide_sample_hash(const Tensor& tensor) { return hash_of_stretches(tensor, 64, 256); }
+std::uint64_t wide_sample_hash(const Tensor& tensor) { return hash_of_stretches(tensor, 8, 2048); }
 
 std::uint64_t full_hash(const Tensor& tensor) {
   std::uint64_t hash = layout_hash(tensor);

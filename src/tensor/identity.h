@@ -16,7 +16,7 @@ bool is_transpose_of(const Tensor& a, const Tensor& b);
 std::uint64_t layout_hash(const Tensor& tensor);
 std::uint64_t sample_hash(const Tensor& tensor);
 std::uint64_t full_hash(const Tensor& tensor);
-// Of 64 stretches across it.
+// Of 8 stretches across it.
 std::uint64_t wide_sample_hash(const Tensor& tensor);
 
 }  // namespace onnxsmith

@@ -24,7 +24,11 @@ def with_rules(optimize, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [DOCUMENTED, DOCUMENTED.replace("\n", "\r"), "\ufeff" + DOCUMENTED.replace("\n", " # note\r\n").replace("  ", "\t")],
+    [
+        DOCUMENTED,
+        DOCUMENTED.replace("\n", "\r"),
+        "\ufeff" + DOCUMENTED.replace("\n", " # note\r\n").replace("  ", "\t"),
+    ],
     ids=["plain", "CR", "as Windows saves it"],
 )
 def test_the_documented_rule(text, with_rules):
