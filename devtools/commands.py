@@ -31,7 +31,9 @@ class Workspace:
         if stamp.exists() and stamp.read_text() == f"{ROOT}\n{self.prefix}":
             self.call("ninja", "-C", BUILD, "--quiet", "build.ninja", quiet=True)
             return
-        checks = {"CMAKE_COMPILE_WARNING_AS_ERROR": "ON", "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
+        # Only the pinned compiler's warnings are known.
+        is_pinned = "ON" if environment.is_conda(self.prefix) else "OFF"
+        checks = {"CMAKE_COMPILE_WARNING_AS_ERROR": is_pinned, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
         settings = environment.cmake_settings(self.prefix) | checks
         defines = [f"-D{name}={value}" for name, value in settings.items()]
         self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", BUILD, *defines, quiet=True)

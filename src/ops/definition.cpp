@@ -67,6 +67,12 @@ std::string encode_definition(const Node& node) try {
   if (!build_function(schema, call, types, opset_of_body(schema, node.graph().opset()), function)) return {};
   call.set_name("definition");
   onnx::FunctionExpandHelper(call, function, graph);
+  // It binds an attribute that has no default to an empty one.
+  for (onnx::NodeProto& part : *graph.mutable_node()) {
+    for (int i = part.attribute_size(); i-- > 0;) {
+      if (part.attribute(i).type() == onnx::AttributeProto::UNDEFINED) part.mutable_attribute()->DeleteSubrange(i, 1);
+    }
+  }
   *model.mutable_opset_import() = function.opset_import();
   model.set_ir_version(onnx::IR_VERSION);
   return model.SerializeAsString();

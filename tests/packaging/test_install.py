@@ -68,7 +68,7 @@ def test_bash_completion(line, offers, prefix):
 
 def test_zsh_completion_has_every_flag(prefix):
     script = prefix / "share/zsh/site-functions/_onnxsmith"
-    assert set(re.findall(r"^ +(?:-\w, +)?(--[a-z0-9-]+)", tool.run("optimize", "--help").stdout, re.M)) <= set(
+    assert set(re.findall(r"^ +(?:-\w, *)?(--[a-z0-9-]+)", tool.run("optimize", "--help").stdout, re.M)) <= set(
         re.findall(r"'\*(--[a-z0-9-]+)\[", script.read_text())
     )
     if shutil.which("zsh"):

@@ -30,7 +30,7 @@ def model():
 
 @pytest.mark.parametrize("call", [onnxsmith.optimize, onnxsmith.check, onnxsmith.inspect, onnxsmith.compare])
 def test_keywords_are_the_flags_and_are_documented(call):
-    flags = set(re.findall(r"^ +(?:-\w, +)?--([a-z0-9-]+)", tool.run(call.__name__, "--help").stdout, re.M))
+    flags = set(re.findall(r"^ +(?:-\w, *)?--([a-z0-9-]+)", tool.run(call.__name__, "--help").stdout, re.M))
     parameters = inspect.signature(call).parameters
     assert {name.replace("_", "-") for name in parameters} - {"model", "a", "b"} == flags - {
         "help",

@@ -120,6 +120,7 @@ FINDINGS = [
     ("cpu", 17, "g (bfloat16[3] x) => (bfloat16[3] y) { y = Add(x, x) }", "unsupported-type", False),
     ("cpu", 17, "g (float16[3] x) => (float16[3] y) { y = Sin(x) }", "runs-in-fp32", False),
     ("cpu", 18, "g (float[3] x) => (float[3] y) { y = Mish(x) }", "expanded-by-runtime", True),
+    ("cpu", 22, "g (float[3] x) => (float[3] y) { y = Bernoulli(x) }", "unsupported-operator", False),
     ("cpu", 27, RELU, "unsupported-version", False),
 ]
 
