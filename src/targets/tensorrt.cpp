@@ -36,10 +36,10 @@ bool is_clamped(const Value& constant, Release release) {
       std::ranges::all_of(constant.uses(), [](const Use& use) { return use.node->op == Op::Slice && use.slot > 0; }))
     return false;
   constexpr std::uint64_t kLargestRead = 1 << 16;
-  const auto [low, high] = constant.dtype() == DType::int64 ? std::pair<double, double>(INT32_MIN, INT32_MAX)
-                                                            : std::pair<double, double>(-FLT_MAX, FLT_MAX);
+  const double high = constant.dtype() == DType::int64 ? double{INT32_MAX} : double{FLT_MAX};
+  const double low = constant.dtype() == DType::int64 ? double{INT32_MIN} : -high;
   return constant.constant()->count() <= kLargestRead &&
-         std::ranges::any_of(constant.constant()->doubles(), [low = low, high = high](double number) {
+         std::ranges::any_of(constant.constant()->doubles(), [&](double number) {
            return std::isfinite(number) && (number < low || number > high);
          });
 }
