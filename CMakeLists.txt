@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25...3.31)
 project(onnxsmith VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXSMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXSMITH_SANITIZE "Build with Clang's sanitizers, and build the fuzzer" OFF)
 
 set(ONNXSMITH_BUNDLE_FROM "" CACHE PATH "For a wheel: the prefix whose libraries are installed along")
 
@@ -39,25 +40,36 @@ endfunction()
 
 # What the library shares with the runtime worker, which must not load a second protobuf.
 folder_sources(support_sources base tensor)
-add_library(onnxsmith_support STATIC ${support_sources} src/runtime/protocol.cpp)
-target_include_directories(onnxsmith_support PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-target_include_directories(onnxsmith_support SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(onnxsmith_support PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+include(cmake/embed.cmake)
+file(GLOB embedded_files CONFIGURE_DEPENDS src/targets/tables/* src/cli/page/*)
+embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
+set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
+function(add_support_library name)
+  add_library(${name} STATIC ${support_sources} src/runtime/protocol.cpp)
+  target_include_directories(${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  target_include_directories(${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  target_link_libraries(${name} PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+endfunction()
+add_support_library(onnxsmith_support)
+set(worker_support onnxsmith_support)
+if(ONNXSMITH_SANITIZE)
+  include(cmake/sanitize.cmake)
+  sanitize_with(onnxsmith_support)
+  # The worker caps its memory, which AddressSanitizer's shadow cannot live with.
+  set(worker_support onnxsmith_plain_support)
+  add_support_library(${worker_support})
+endif()
 
 folder_sources(worker_sources runtime/worker)
 add_executable(onnxsmith_worker ${worker_sources})
 set_target_properties(onnxsmith_worker PROPERTIES
   OUTPUT_NAME onnxsmith-runtime RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_link_libraries(onnxsmith_worker PRIVATE onnxsmith_support)
+target_link_libraries(onnxsmith_worker PRIVATE ${worker_support})
 
 folder_sources(library_sources ir format ops infer runtime rewrite rules passes targets analysis verify pipeline)
 list(FILTER library_sources EXCLUDE REGEX "runtime/protocol.cpp$")
-include(cmake/embed.cmake)
-file(GLOB embedded_files CONFIGURE_DEPENDS src/targets/tables/* src/cli/page/*)
-embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
-set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 add_library(onnxsmith STATIC ${library_sources})
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC
@@ -84,7 +96,7 @@ set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
 target_link_libraries(onnxsmith_cli PRIVATE
   onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-if(mimalloc_FOUND)
+if(mimalloc_FOUND AND NOT ONNXSMITH_SANITIZE)
   # A large graph is millions of small allocations. The library leaves the choice of allocator to its user.
   target_link_libraries(onnxsmith_cli PRIVATE mimalloc)
 endif()

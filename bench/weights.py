@@ -5,11 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from bench.measure import generate, measure_in_turn
-
-
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.iterdir())
+from bench.measure import generate, measure_in_turn, size_of
 
 
 def run(tool: Path, work: Path, runs: int) -> None:
@@ -34,7 +30,7 @@ def run(tool: Path, work: Path, runs: int) -> None:
         print(
             f"| {megabytes:,} MB{' to fp16' if flags else ''} | {copy.cpu_seconds:.2f} s | {ours.cpu_seconds:.2f} s "
             f"| {ours.cpu_seconds / copy.cpu_seconds:.2f} | {ours.peak_megabytes:.0f} MB "
-            f"| {size_of(target) / size_of(source):.1%} |",
+            f"| {size_of(target / 'model.onnx') / size_of(source / 'model.onnx'):.1%} |",
             flush=True,
         )
         shutil.rmtree(source)

@@ -11,37 +11,42 @@ from pathlib import Path
 from devtools import environment, tidy
 from devtools.environment import ROOT
 
-BUILD = ROOT / "build" / ("system" if environment.takes_system_route() else "release")
-TOOL = BUILD / "bin" / "onnxsmith"
-
 
 class Workspace:
-    """Runs programs from the private environment."""
+    """One build folder, and the programs of the private environment."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_sanitized: bool = False) -> None:
+        if is_sanitized and environment.takes_system_route():
+            sys.exit("error: the sanitizers need the Clang of ONNXSMITH_TOOLCHAIN=conda.")
         self.prefix = environment.provision()
-        self.variables = environment.variables(self.prefix) | {"ONNXSMITH_BUILD": str(BUILD)}
+        self.is_sanitized = is_sanitized
+        plain = "system" if environment.takes_system_route() else "release"
+        self.folder = ROOT / "build" / ("sanitize" if is_sanitized else plain)
+        self.tool = self.folder / "bin" / "onnxsmith"
+        self.variables = environment.variables(self.prefix) | {"ONNXSMITH_BUILD": str(self.folder)}
 
     def call(self, *command: str | Path, quiet: bool = False) -> None:
         """With `quiet`, stdout is left to the program that ./dev run starts."""
         subprocess.run(command, cwd=ROOT, env=self.variables, check=True, stdout=sys.stderr if quiet else None)
 
     def configure(self) -> None:
-        stamp = BUILD / "environment.txt"
+        stamp = self.folder / "environment.txt"
         if stamp.exists() and stamp.read_text() == f"{ROOT}\n{self.prefix}":
-            self.call("ninja", "-C", BUILD, "--quiet", "build.ninja", quiet=True)
+            self.call("ninja", "-C", self.folder, "--quiet", "build.ninja", quiet=True)
             return
         # Only the pinned compiler's warnings are known.
-        is_pinned = "ON" if environment.is_conda(self.prefix) else "OFF"
+        is_pinned = "ON" if environment.is_conda(self.prefix) and not self.is_sanitized else "OFF"
         checks = {"CMAKE_COMPILE_WARNING_AS_ERROR": is_pinned, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
         settings = environment.cmake_settings(self.prefix) | checks
+        if self.is_sanitized:
+            settings |= environment.sanitizer_settings(self.prefix)
         defines = [f"-D{name}={value}" for name, value in settings.items()]
-        self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", BUILD, *defines, quiet=True)
+        self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", self.folder, *defines, quiet=True)
         stamp.write_text(f"{ROOT}\n{self.prefix}")
 
     def build(self, target: str) -> None:
         self.configure()
-        self.call("ninja", "-C", BUILD, f"-j{len(os.sched_getaffinity(0))}", target, quiet=True)
+        self.call("ninja", "-C", self.folder, f"-j{len(os.sched_getaffinity(0))}", target, quiet=True)
 
 
 def sources(*patterns: str) -> list[Path]:
@@ -57,15 +62,25 @@ def build(workspace: Workspace, _: list[str]) -> None:
 def run(workspace: Workspace, arguments: list[str]) -> None:
     """build, then run onnxsmith with the remaining arguments"""
     workspace.build("onnxsmith_cli")
-    os.execv(TOOL, [str(TOOL), *arguments])
+    os.execv(workspace.tool, [str(workspace.tool), *arguments])
 
 
 def test(workspace: Workspace, arguments: list[str]) -> None:
-    """build and run all tests; with arguments, only pytest runs, and takes them"""
+    """build and run all tests; with arguments, only pytest runs, and takes them; --sanitize for ASan and UBSan"""
+    if "--sanitize" in arguments:
+        workspace, arguments = Workspace(is_sanitized=True), [each for each in arguments if each != "--sanitize"]
     workspace.build("all")
     if not arguments:
-        workspace.call(BUILD / "bin" / "onnxsmith_tests", "--gtest_brief=1")
+        workspace.call(workspace.folder / "bin" / "onnxsmith_tests", "--gtest_brief=1")
     workspace.call("python", "-m", "pytest", "-q", *arguments)
+
+
+def fuzz(_: Workspace, arguments: list[str]) -> None:
+    """fuzz the readers and the pipeline (./dev fuzz --help)"""
+    workspace = Workspace(is_sanitized=True)
+    if not {"-h", "--help"} & set(arguments):
+        workspace.build("all")
+    workspace.call("python", ROOT / "tests" / "fuzz" / "run.py", *arguments)
 
 
 def lint(workspace: Workspace, _: list[str]) -> None:
@@ -75,7 +90,7 @@ def lint(workspace: Workspace, _: list[str]) -> None:
     workspace.call("ruff", "check", "--quiet")
     workspace.call("mypy")
     workspace.configure()
-    if not tidy.check(BUILD, workspace.prefix, workspace.variables):
+    if not tidy.check(workspace.folder, workspace.prefix, workspace.variables):
         sys.exit(1)
 
 
@@ -94,13 +109,14 @@ def wheel(workspace: Workspace, _: list[str]) -> None:
 def bench(workspace: Workspace, arguments: list[str]) -> None:
     """run the benchmarks (./dev bench --help)"""
     workspace.build("onnxsmith_cli")
-    workspace.call("python", "-m", "bench", "--tool", TOOL, *arguments)
+    workspace.call("python", "-m", "bench", "--tool", workspace.tool, *arguments)
 
 
 COMMANDS: dict[str, Callable[[Workspace, list[str]], None]] = {
     "build": build,
     "run": run,
     "test": test,
+    "fuzz": fuzz,
     "lint": lint,
     "format": reformat,
     "wheel": wheel,

@@ -6,10 +6,12 @@ import fcntl
 import hashlib
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from devtools import system_route
@@ -26,10 +28,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxsmith"
 
 
+def specs_in(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+
+
 def read_specs(with_test_tools: bool) -> list[str]:
     text = PACKAGES.read_text()
-    lines = (line.strip() for line in (text if with_test_tools else text.split("# Tests")[0]).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    return specs_in(text if with_test_tools else text.split("# Tests")[0])
 
 
 def install_with_rattler(prefix: Path, specs: list[str]) -> None:
@@ -65,21 +70,27 @@ def prefix_for(specs: list[str]) -> Path:
     return cache_folder() / f"env-{hashlib.sha256(' '.join(specs).encode()).hexdigest()[:12]}"
 
 
+def made_once(folder: Path, contents: str, make: Callable[[Path], object]) -> Path:
+    """Starts over where an earlier attempt was cut off."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".complete").exists():
+            print(f"Installing {contents} into {folder} (once)", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            (folder / ".complete").touch()
+    return folder
+
+
 def provision(with_test_tools: bool = True) -> Path:
     """The prefix of the toolchain, installed on first use. One with the test tools serves for building too."""
+    if takes_system_route():
+        prefix = prefix_for(system_route.PYPI_PACKAGES)
+        return made_once(prefix, "the toolchain", lambda _: system_route.install(prefix, variables(prefix)))
     has_all = (prefix_for(read_specs(with_test_tools=True)) / ".complete").exists()
-    specs = system_route.PYPI_PACKAGES if takes_system_route() else read_specs(with_test_tools or has_all)
-    prefix = prefix_for(specs)
-    complete = prefix / ".complete"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not complete.exists():
-            print(f"Installing the toolchain into {prefix} (once)", file=sys.stderr)
-            shutil.rmtree(prefix, ignore_errors=True)
-            system_route.install(prefix, variables(prefix)) if takes_system_route() else install(prefix, specs)
-            complete.touch()
-    return prefix
+    specs = read_specs(with_test_tools or has_all)
+    return made_once(prefix_for(specs), "the toolchain", lambda prefix: install(prefix, specs))
 
 
 def is_conda(prefix: Path) -> bool:
@@ -96,6 +107,24 @@ def cmake_settings(prefix: Path) -> dict[str, str | Path]:
             "CMAKE_LINKER_TYPE": "MOLD",
         }
     return settings
+
+
+def clang_arguments(prefix: Path) -> list[str]:
+    """Points clang at the environment's libstdc++, sysroot and headers, which g++ finds by itself."""
+    gcc = next(prefix.glob("lib/gcc/*/*/crtbegin.o")).parent
+    triple = gcc.parent.name
+    sysroot, headers = prefix / triple / "sysroot", prefix / "include"
+    return [f"--target={triple}", f"--gcc-install-dir={gcc}", f"--sysroot={sysroot}", f"-isystem{headers}"]
+
+
+def sanitizer_settings(prefix: Path) -> dict[str, str | Path]:
+    """Clang, since GCC has no libFuzzer."""
+    return {
+        "CMAKE_CXX_COMPILER": next(prefix.glob("bin/clang++-*")),
+        "CMAKE_CXX_FLAGS": shlex.join(clang_arguments(prefix)),
+        "CMAKE_EXE_LINKER_FLAGS": shlex.join([f"-L{prefix / 'lib'}", f"-Wl,-rpath,{prefix / 'lib'}"]),
+        "ONNXSMITH_SANITIZE": "ON",
+    }
 
 
 def variables(prefix: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from devtools.environment import ROOT, cache_folder
+from devtools.environment import ROOT, cache_folder, clang_arguments
 
 PROJECT_INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 INCLUDE_ROOTS = [ROOT / "src", ROOT / "include", ROOT / "tests"]
@@ -34,23 +34,16 @@ def content_key(source: Path, command: str, prefix: Path) -> str:
     return digest.hexdigest()
 
 
-def compiler_arguments(prefix: Path) -> list[str]:
-    """Points clang at the environment's libstdc++, sysroot and headers, which g++ finds by itself."""
-    gcc = next(prefix.glob("lib/gcc/*/*/crtbegin.o")).parent
-    triple = gcc.parent.name
-    flags = [f"--target={triple}", f"--gcc-install-dir={gcc}", f"--sysroot={prefix / triple / 'sysroot'}"]
-    return [f"--extra-arg={flag}" for flag in [*flags, f"-isystem{prefix / 'include'}"]]
-
-
 def check(build: Path, prefix: Path, variables: dict[str, str]) -> bool:
     passed = cache_folder() / "tidy"
     passed.mkdir(exist_ok=True)
+    extras = [f"--extra-arg={flag}" for flag in clang_arguments(prefix)]
 
     def check_one(entry: dict[str, str]) -> bool:
         mark = passed / content_key(Path(entry["file"]), entry["command"], prefix)
         if mark.exists():
             return True
-        command = ["clang-tidy", "--quiet", "-p", str(build), *compiler_arguments(prefix), entry["file"]]
+        command = ["clang-tidy", "--quiet", "-p", str(build), *extras, entry["file"]]
         result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
         if result.returncode:
             print(result.stdout or result.stderr, end="", flush=True)

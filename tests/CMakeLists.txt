@@ -1,9 +1,22 @@
 find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
+add_library(onnxsmith_fuzz_targets STATIC fuzz/targets.cpp)
+target_include_directories(onnxsmith_fuzz_targets PUBLIC .)
+target_link_libraries(onnxsmith_fuzz_targets PUBLIC onnxsmith onnxsmith_support)
+
 add_executable(onnxsmith_tests ${unit_tests})
-target_include_directories(onnxsmith_tests PRIVATE .)
-target_link_libraries(onnxsmith_tests PRIVATE onnxsmith onnxsmith_support hwy::hwy GTest::gtest_main)
+target_compile_definitions(onnxsmith_tests PRIVATE ONNXSMITH_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(onnxsmith_tests PRIVATE onnxsmith_fuzz_targets hwy::hwy GTest::gtest_main)
+
+# Compiled in every build, so that the linters see it. Only a sanitized one has libFuzzer to link it with.
+add_library(onnxsmith_fuzz_entry OBJECT fuzz/entry.cpp fuzz/model_mutator.cpp)
+target_link_libraries(onnxsmith_fuzz_entry PUBLIC onnxsmith_fuzz_targets ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+if(ONNXSMITH_SANITIZE)
+  target_compile_options(onnxsmith_fuzz_entry PRIVATE -fno-sanitize=all)
+  add_executable(onnxsmith_fuzz)
+  target_link_libraries(onnxsmith_fuzz PRIVATE onnxsmith_fuzz_entry -fsanitize=fuzzer)
+endif()
 
 # Helpers of the Python tests.
 add_executable(onnxsmith_apply_rule support/apply_rule.cpp)

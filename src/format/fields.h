@@ -7,9 +7,9 @@
 namespace onnxsmith::field {
 
 // clang-format off
-namespace model { enum : std::uint32_t { 
-  ir_version = 1, producer_name = 2, producer_version = 3, doc_string = 6, graph = 7, opset_import = 8,
-  metadata_props = 14, training_info = 20, functions = 25,
+namespace model { enum : std::uint32_t {
+  ir_version = 1, producer_name = 2, producer_version = 3, model_version = 5, doc_string = 6, graph = 7,
+  opset_import = 8, metadata_props = 14, training_info = 20, functions = 25,
 }; }
 namespace opset { enum : std::uint32_t { domain = 1, version = 2 }; }
 namespace entry { enum : std::uint32_t { key = 1, value = 2 }; }

@@ -99,14 +99,13 @@ class Printer {
   std::string header() {
     constexpr std::array<std::string_view, 7> kNames{
         "", "", "producer_name", "producer_version", "domain", "model_version", "doc_string"};
-    constexpr std::uint32_t kMetadata = 14;
     std::string text;
     Texts metadata;
     for (const Field& field : Fields(model_.extra)) {
       if (field.number < kNames.size()) {
         text += fmt::format(", {}: {}", kNames[field.number],
                             field.type == WireType::varint ? integer(field.integer()) : literal(field.payload));
-      } else if (field.number == kMetadata) {
+      } else if (field.number == field::model::metadata_props) {
         metadata.push_back(literal(find_bytes(field.payload, field::entry::key)) + ": " +
                            literal(find_bytes(field.payload, field::entry::value)));
       } else {

@@ -31,7 +31,7 @@ import pytest
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 from support.tool import TOOL
 
-from bench import large_models as large
+from bench.models import large
 
 SECONDS, RSS_LIMIT, MIB = 10, 4 << 30, 1 << 20
 IN, OUT = "in/model.onnx", "out/result.onnx"

@@ -4,7 +4,7 @@ import pytest
 from support import tool
 from support.tool import noise, parse
 
-from bench import large_models
+from bench.models import large
 
 PAIR = "g (float[N,{0}] x) => (float[N,{0}] y) {{ t = MatMul(x, a) y = MatMul(t, b) }}"
 
@@ -113,7 +113,7 @@ def test_weights_that_training_updates_are_not_merged(optimize):
 
 
 def test_generated_weights_come_out_at_63_percent_and_the_same_every_time(tmp_path):
-    large_models.write_weights(20, tmp_path / "in.onnx", external=False)
+    large.write_weights(20, tmp_path / "in.onnx", external=False)
     first, second = (tool.optimize_file(tmp_path / "in.onnx", tmp_path / name) for name in ("a.onnx", "b.onnx"))
     assert first.assert_equal().report["after"]["bytes"] / first.report["before"]["bytes"] == pytest.approx(
         0.63, abs=0.01
@@ -124,6 +124,6 @@ def test_generated_weights_come_out_at_63_percent_and_the_same_every_time(tmp_pa
 
 
 def test_a_long_chain_needs_no_deep_recursion(tmp_path):
-    large_models.write(tmp_path / "in.onnx", large_models.chain_graph(100_000)[::-1])
+    large.write(tmp_path / "in.onnx", large.chain_graph(100_000)[::-1])
     result = tool.optimize_file(tmp_path / "in.onnx", tmp_path / "out.onnx", "--no-verify")
     assert result.report["after"]["nodes"] == 100_000

@@ -19,11 +19,6 @@ CASE = re.compile(r"^# case: (.*?)\n(.*?)^# (becomes|declines|no match):? ?(.*?)
 CASES = [(path, match) for path in FILES for match in CASE.finditer(path.read_text())]
 
 
-def parse(text):
-    opset = re.search(r"^# opset: (\d+)", text, re.M)
-    return tool.parse(text, opset=opset[1] if opset else 17, imports=', "local" : 1' if "local." in text else "")
-
-
 def numbers(array):
     return ", ".join(f"{x:.5g}" if array.dtype.kind == "f" else str(int(x)) for x in array.ravel())
 
@@ -100,7 +95,7 @@ def shape_sets(model):
 @pytest.mark.parametrize(("path", "case"), CASES, ids=[f"{path.stem}: {match[1]}" for path, match in CASES])
 def test_golden(path, case, tmp_path):
     _, text, verdict, reason, expected = case.groups()
-    before, source, output = parse(text), tmp_path / "in.onnx", tmp_path / "out.onnx"
+    before, source, output = tool.parse_case(text), tmp_path / "in.onnx", tmp_path / "out.onnx"
     onnx.save(before, source)
     said = apply(path.stem, source, output, text)
     if verdict != "becomes":
@@ -119,7 +114,7 @@ def test_golden(path, case, tmp_path):
         expected = body_text(after.graph)
         path.write_text(path.read_text().replace(case[0].rstrip() + "\n", case[0].rstrip() + "\n" + expected))
     signature = re.match(r".*?=> \(.*?\)\s*(?=[<{])", text, re.S)[0]
-    wanted = parse(signature + expected + ("# local." if "local." in text else ""))
+    wanted = tool.parse_case(signature + expected + ("# local." if "local." in text else ""))
     assert formulas(after.graph) == formulas(wanted.graph)
     assert len(after.graph.node) == len(wanted.graph.node)
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ def parse(text, opset=17, ir=10, imports="", **weights):
     model = onnx.parser.parse_model(f'<ir_version: {ir}, opset_import: ["" : {opset}{imports}]> {text}')
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     return model
+
+
+def parse_case(text):
+    """A model from a case of a rule's golden test."""
+    opset = re.search(r"^# opset: (\d+)", text, re.M)
+    return parse(text, opset=opset[1] if opset else 17, imports=', "local" : 1' if "local." in text else "")
 
 
 def noise(*shape, seed=0, dtype=np.float32):

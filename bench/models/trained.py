@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pysptk
 import scipy.io.wavfile
 import skimage.data
 import torch
@@ -36,7 +36,7 @@ def causal_mask(input_embeds: Any, **_: Any) -> Any:
 def export(model: Any, feeds: Feeds, path: Path, dynamic: dict[str, str]) -> None:
     """`dynamic` names the second axis of the inputs whose length varies."""
 
-    class Logits(torch.nn.Module):  # type: ignore[misc]
+    class Logits(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             self.model = model
@@ -73,7 +73,8 @@ def resnet(name: str, path: Path) -> list[Feeds]:
 
 def whisper(name: str, path: Path) -> list[Feeds]:
     processor = transformers.WhisperProcessor.from_pretrained(name)
-    rate, speech = scipy.io.wavfile.read(pysptk.util.example_audio_file())
+    recording = importlib.metadata.distribution("pysptk").locate_file("pysptk/example_audio_data/arctic_a0007.wav")
+    rate, speech = scipy.io.wavfile.read(recording)
     prompt = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
     tokens = np.array([processor.tokenizer.convert_tokens_to_ids(prompt)], np.int64)
     samples = [

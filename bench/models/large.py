@@ -1,4 +1,4 @@
-"""Generate large, runnable, reproducible ONNX models: python -m bench.large_models KIND SIZE OUT
+"""Generate large, runnable, reproducible ONNX models: python -m bench.models.large KIND SIZE OUT
 
   weights MB   transformer-like stack of about MB * 10^6 bytes. A quarter of the matrices are
                exact duplicates and an eighth transposed duplicates, so 62.5% of the bytes are

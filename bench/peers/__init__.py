@@ -1,0 +1,1 @@
+"""onnxsmith beside its peers, each result judged by code that shares nothing with any of them."""
