@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "ops/einsum.h"
 
 namespace onnxsmith {
 namespace {
@@ -20,20 +20,15 @@ Dim size_of(const Value& value, std::int64_t axis) {
 
 // The result's elements, times the size of each label that is summed over.
 Dim einsum_multiply_adds(const Node& node) {
-  std::string equation(node.text("equation", ""));
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  const std::string operands = equation.substr(0, arrow);
-  const std::vector<std::string_view> terms = split(operands, ',');
+  const Equation equation = equation_of(node);
+  const std::vector<std::string>& terms = equation.operands;
   if (terms.size() < 2 || terms.size() != node.inputs().size()) return 0;
   Dim count = elements_of(node.output());
-  std::string seen = ".";
+  std::string seen = "." + equation.result;
   for (size_t slot = 0; slot < terms.size(); ++slot) {
     const std::string_view term = terms[slot];
     for (size_t i = 0; i < term.size(); ++i) {
-      const bool is_summed = arrow != std::string::npos ? equation.find(term[i], arrow) == std::string::npos
-                                                        : std::ranges::count(operands, term[i]) > 1;
-      if (!is_summed || seen.find(term[i]) != std::string::npos) continue;
+      if (seen.find(term[i]) != std::string::npos) continue;
       seen += term[i];
       count =
           count * size_of(node.input(slot), static_cast<std::int64_t>(i) - (term.find('.') < i ? std::ssize(term) : 0));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "ops/einsum.h"
 #include "ops/operands.h"
 #include "ops/resize.h"
 #include "ops/schema.h"
@@ -14,14 +14,10 @@ namespace {
 
 // A label for each axis of each input, and then the result's. Those under an ellipsis get digits, from the right.
 std::vector<std::string> einsum_labels(const Node& node) {
-  std::string equation(node.text("equation", ""));
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  if (arrow == std::string::npos) return {};
-  std::vector<std::string> terms;
-  for (const std::string_view term : split(std::string_view(equation).substr(0, arrow), ',')) terms.emplace_back(term);
-  if (terms.size() != node.inputs().size()) return {};
-  terms.push_back(equation.substr(arrow + 2));
+  Equation equation = equation_of(node);
+  if (!equation.is_explicit || equation.operands.size() != node.inputs().size()) return {};
+  std::vector<std::string> terms = std::move(equation.operands);
+  terms.push_back(equation.result);
   constexpr std::string_view kHidden = "9876543210";
   for (size_t slot = 0; slot < terms.size(); ++slot) {
     const bool is_result = slot == node.inputs().size();

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "infer/value_range.h"
+#include "ops/einsum.h"
 #include "ops/operands.h"
 #include "rewrite/emit.h"
 #include "targets/legal_rules.h"
@@ -91,22 +92,14 @@ Outcome cast_exponent(const Node& node, Rewriter& rw) {
 
 // With lower-case labels, an explicit result and no ellipsis. Empty if that cannot be done.
 std::string plain_equation(const Node& node) {
-  std::string equation(node.text("equation", ""));
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  const std::string operands = equation.substr(0, arrow);
-  std::string result = arrow != std::string::npos ? equation.substr(arrow + 2) : "...";
-  for (char label = 'A'; arrow == std::string::npos && label <= 'z'; ++label) {
-    if (std::ranges::count(operands, label) == 1) result += label;
-  }
-
-  std::vector<std::string_view> terms = split(operands, ',');
+  const Equation equation = equation_of(node);
+  const std::vector<std::string>& terms = equation.operands;
   if (terms.size() != node.inputs().size()) return {};
   // The dims under the ellipses must be the same ones, since plain labels do not broadcast.
   std::optional<Shape> hidden;
   for (size_t slot = 0; slot < terms.size(); ++slot) {
     const size_t dots = terms[slot].find("...");
-    if (dots == std::string_view::npos) continue;
+    if (dots == std::string::npos) continue;
     const std::int64_t count = node.input(slot).rank().value_or(-1) - (std::ssize(terms[slot]) - 3);
     if (count < 0) return {};
     const auto first = node.input(slot).shape()->begin() + static_cast<std::ptrdiff_t>(dots);
@@ -117,7 +110,7 @@ std::string plain_equation(const Node& node) {
   std::string labels;  // the old ones, in the order of their new ones
   const size_t first_label = hidden.value_or(Shape()).size();
   std::string plain;
-  const std::string whole = operands + "->" + result;
+  const std::string whole = join(terms, ",") + "->" + equation.result;
   for (size_t i = 0; i < whole.size(); ++i) {
     if (whole[i] == '.') {
       for (size_t axis = 0; axis < first_label; ++axis) plain += static_cast<char>('a' + axis);

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "infer/value_range.h"
+#include "ops/einsum.h"
 #include "ops/operands.h"
 #include "ops/resize.h"
 #include "ops/schema.h"
@@ -249,8 +250,8 @@ class Examination {
     if (!is_before(Release::v11)) return;
     if (equation.find('.') != std::string_view::npos)
       return refuse(code::kUnsupportedAttribute, "equation", "cannot take an ellipsis");
-    for (const std::string_view term : split(equation.substr(0, equation.find('-')), ',')) {
-      if (std::ranges::any_of(term, [&](char label) { return label != ' ' && std::ranges::count(term, label) > 1; }))
+    for (const std::string& term : equation_of(node_).operands) {
+      if (std::ranges::any_of(term, [&](char label) { return std::ranges::count(term, label) > 1; }))
         return refuse(code::kUnsupportedAttribute, about::kLayout, "cannot take a diagonal");
     }
   }

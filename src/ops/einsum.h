@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/node.h"
+
+namespace onnxsmith {
+
+// The terms of an Einsum, without spaces and with their ellipses. They are not checked against the node's inputs.
+struct Equation {
+  std::vector<std::string> operands;
+  std::string result;  // if it is not explicit: an ellipsis, then the labels that occur once, in order
+  bool is_explicit = false;
+};
+
+Equation equation_of(const Node& node);
+
+}  // namespace onnxsmith
