@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/einsum.h"
+#include "ops/operands.h"
 
 namespace onnxsmith {
 namespace {
@@ -14,8 +15,8 @@ Dim elements_of(const Value& value, size_t first_axis = 0) {
 }
 
 Dim size_of(const Value& value, std::int64_t axis) {
-  const std::int64_t rank = value.rank().value_or(0);
-  return axis >= -rank && axis < rank ? (*value.shape())[axis < 0 ? axis + rank : axis] : Dim();
+  const std::optional<std::int64_t> place = normal_axis(axis, value.rank());
+  return place ? (*value.shape())[*place] : Dim();
 }
 
 // The result's elements, times the size of each label that is summed over.

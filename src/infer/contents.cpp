@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "infer/element_arithmetic.h"
+#include "ops/constant.h"
 #include "ops/operands.h"
 #include "ops/strided_view.h"
 #include "ops/traits.h"
@@ -16,8 +17,8 @@ namespace {
 using Items = std::vector<Fraction>;
 
 std::optional<Ints> small_shape(const Value& value) {
-  std::optional<Ints> shape = value.shape() != nullptr ? to_ints(*value.shape()) : std::nullopt;
-  return shape && element_count(*shape).value_or(UINT64_MAX) <= Contents::kMostItems ? shape : std::nullopt;
+  std::optional<Ints> shape = static_shape(value);
+  return shape && *element_count(*shape) <= Contents::kMostItems ? shape : std::nullopt;
 }
 
 // An input's elements, each perhaps unknown; nothing if it is not small.
@@ -97,10 +98,9 @@ std::optional<Items> reduced(const Node& node, const Ints& shape) {
 }
 
 std::optional<Items> filled(const Node& node, size_t count) {
-  const Attribute* value = node.attribute("value");
-  const Tensor* fill = value != nullptr ? &value->tensors.front().tensor : nullptr;
-  if (fill == nullptr || fill->count() != 1 || !is_integer_or_bool(fill->dtype())) return std::nullopt;
-  return Items(count, {fill->ints().front()});
+  const Tensor fill = fill_of(node);
+  if (fill.count() != 1 || !is_integer_or_bool(fill.dtype())) return std::nullopt;
+  return Items(count, {fill.ints().front()});
 }
 
 std::optional<Items> counted_up(const Node& node, size_t count) {

@@ -20,9 +20,9 @@ Type seen_from_outside(const Type& type, std::uint32_t first_inner_symbol) {
 
 Type stacked(Type type, std::int64_t axis, const Dim& count) {
   if (!type.is_tensor()) return {};
-  const std::int64_t rank = type.shape ? std::ssize(*type.shape) + 1 : 0;
-  if (axis < -rank || axis >= rank) return without_shape(type);
-  type.shape->insert(type.shape->begin() + (axis < 0 ? axis + rank : axis), count);
+  const std::optional<std::int64_t> place = normal_axis(axis, type.shape ? std::ssize(*type.shape) + 1 : 0);
+  if (!place) return without_shape(type);
+  type.shape->insert(type.shape->begin() + *place, count);
   return type;
 }
 
@@ -141,13 +141,13 @@ Inferrer::Types Inferrer::infer_scan(const Node& node) {
   for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
     Type& type = inputs.emplace_back(node.input(slot).type);
     if (slot < carried || !type.shape) continue;
-    const std::int64_t rank = std::ssize(*type.shape);
-    const std::int64_t axis = listed_axis(node, "scan_input_axes", slot - carried);
-    if (axis < -rank || axis >= rank) {
+    const std::optional<std::int64_t> axis =
+        normal_axis(listed_axis(node, "scan_input_axes", slot - carried), std::ssize(*type.shape));
+    if (!axis) {
       type.shape.reset();
       continue;
     }
-    const auto position = type.shape->begin() + (axis < 0 ? axis + rank : axis);
+    const auto position = type.shape->begin() + *axis;
     length = *position;
     type.shape->erase(position);
   }

@@ -38,10 +38,7 @@ DType dtype_by_schema(const Node& node, size_t slot) {
   for (int code = 1; output.dtypes.count() == 1 && code < kDTypeCount; ++code) {
     if (output.dtypes[code]) return dtype_from_code(code);
   }
-  if (node.op == Op::ConstantOfShape) {
-    const Attribute* value = node.attribute("value");
-    return value != nullptr ? value->tensors.front().tensor.dtype() : DType::float32;
-  }
+  if (node.op == Op::ConstantOfShape) return fill_of(node).dtype();
   return node.op == Op::Cast ? dtype_from_code(node.integer("to", 0)) : DType::undefined;
 }
 

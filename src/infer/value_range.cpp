@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "ops/constant.h"
 #include "ops/operands.h"
 #include "ops/traits.h"
 #include "ops/window.h"
@@ -112,8 +113,7 @@ std::optional<ValueRange> of_positions(const Node& node, size_t output) {
       return output == 1 ? std::optional(indices_below(of_axis(node.input(0), node.integer("axis", -1))))
                          : std::nullopt;
     case Op::EyeLike: return ValueRange{0, 1, true};
-    case Op::ConstantOfShape:
-      return node.attribute("value") != nullptr ? of_tensor(node.attribute("value")->tensors.front().tensor) : kZero;
+    case Op::ConstantOfShape: return of_tensor(fill_of(node));
     default: return std::nullopt;
   }
 }

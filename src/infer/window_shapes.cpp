@@ -4,7 +4,7 @@
 
 #include "infer/shape_rules.h"
 #include "ops/operands.h"
-#include "ops/schema.h"
+#include "ops/resize.h"
 #include "ops/window.h"
 
 namespace onnxsmith {
@@ -73,14 +73,10 @@ Dim scaled_size(const Dim& size, double scale) {
 std::optional<Shape> resize_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {
   std::optional<Shape> shape = node.input(0).type.shape;
   if (!shape) return std::nullopt;
-  const std::optional<Ints> axes =
-      normal_axes(listed_ints(node, "axes", node.inputs().size(), all_axes(std::ssize(*shape))), std::ssize(*shape));
+  const std::optional<Ints> axes = resized_axes(node);
   if (!axes) return Shape(shape->size());
 
-  const Value* scale_input = node.optional_input(node.op == Op::Resize && node.schema->since_version >= 11 ? 2 : 1);
-  std::vector<double> scales;
-  if (const Attribute* listed = node.attribute("scales")) scales.assign(listed->floats.begin(), listed->floats.end());
-  if (scale_input != nullptr && scale_input->constant() != nullptr) scales = scale_input->constant()->doubles();
+  const std::vector<double> scales = given_scales(node);
   const std::optional<Shape> sizes = dims_in(node.optional_input(3));
   const bool by_sizes =
       sizes && sizes->size() == axes->size() && node.text("keep_aspect_ratio_policy", "stretch") == "stretch";

@@ -24,4 +24,9 @@ std::optional<StoredTensor> value_of_constant(const Node& node) {
   }
 }
 
+Tensor fill_of(const Node& node) {
+  const Attribute* value = node.attribute("value");
+  return value != nullptr ? value->tensors.front().tensor : Tensor::from_ints(DType::float32, {}, Ints{0});
+}
+
 }  // namespace onnxsmith

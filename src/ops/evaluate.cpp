@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/constant.h"
 #include "ops/operands.h"
 #include "ops/strided_view.h"
 #include "ops/traits.h"
@@ -57,10 +58,9 @@ bool evaluates_lazily(const Node& node) {
 }
 
 std::optional<Tensor> evaluate(const Node& node, size_t output, std::span<const Tensor* const> inputs) {
-  const std::optional<Ints> shape =
-      node.output(output).shape() != nullptr ? to_ints(*node.output(output).shape()) : std::nullopt;
-  const std::optional<std::uint64_t> count = shape ? element_count(*shape) : std::nullopt;
-  if (!count || inputs.empty() || inputs.front() == nullptr) return std::nullopt;
+  const std::optional<Ints> shape = static_shape(node.output(output));
+  if (!shape || inputs.empty() || inputs.front() == nullptr) return std::nullopt;
+  const std::uint64_t count = *element_count(*shape);
   const Tensor& x = *inputs.front();
   if (is_reshaping(node.op) || node.op == Op::Identity)
     return count == x.count() ? std::optional(x.reshaped(*shape)) : std::nullopt;
@@ -73,11 +73,9 @@ std::optional<Tensor> evaluate(const Node& node, size_t output, std::span<const 
       return concatenated(parts, *axis_of(node, 0));
     }
   }
-  if (*count > kMostComputedElements) return std::nullopt;
+  if (count > kMostComputedElements) return std::nullopt;
   if (node.op == Op::ConstantOfShape) {
-    const Attribute* value = node.attribute("value");
-    const Tensor fill =
-        value != nullptr ? value->tensors.front().tensor : Tensor::from_ints(DType::float32, {}, Ints{0});
+    const Tensor fill = fill_of(node);
     if (fill.count() != 1 || byte_width(fill.dtype()) == 0) return std::nullopt;
     return picked(fill, *Strides().broadcast_to(*shape));
   }

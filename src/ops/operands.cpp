@@ -24,6 +24,11 @@ std::shared_ptr<const Contents> contents_of_floats(const std::vector<double>& nu
 
 }  // namespace
 
+std::optional<Ints> static_shape(const Value& value) {
+  std::optional<Ints> shape = value.shape() != nullptr ? to_ints(*value.shape()) : std::nullopt;
+  return shape && element_count(*shape) ? shape : std::nullopt;
+}
+
 const Contents* contents_of(const Value& value) {
   const Tensor* tensor = value.constant();
   if (value.contents || tensor == nullptr || tensor->count() > Contents::kMostItems) return value.contents.get();

@@ -10,6 +10,9 @@
 // Each gives nothing where the operand is not known, or is invalid.
 namespace onnxsmith {
 
+// Nothing unless every dim is a number, and element_count() can count the elements.
+std::optional<Ints> static_shape(const Value& value);
+
 // What inference found, or for a small constant, what it holds.
 const Contents* contents_of(const Value& value);
 // A constant, or contents that are all constant and that settle every bit.

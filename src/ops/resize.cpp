@@ -9,6 +9,8 @@
 namespace onnxsmith {
 namespace {
 
+bool is_before_roi(const Node& node) { return node.op == Op::Upsample || node.schema->since_version < 11; }
+
 double ratio(const Dim& out, const Dim& in) {
   if (out.constant() && in.constant() > 0)
     return static_cast<double>(*out.constant()) / static_cast<double>(*in.constant());
@@ -39,25 +41,33 @@ bool Resizing::all_scales(bool (*test)(double)) const {
          std::ranges::all_of(scales, [&](double scale) { return std::isfinite(scale) && test(scale); });
 }
 
+std::optional<Ints> resized_axes(const Node& node) {
+  const std::optional<std::int64_t> rank = node.input(0).rank();
+  const Ints* listed = node.integers("axes");
+  return normal_axes(listed != nullptr ? *listed : all_axes(rank.value_or(0)), rank);
+}
+
+size_t scales_slot(const Node& node) { return is_before_roi(node) ? 1 : 2; }
+
+std::vector<double> given_scales(const Node& node) {
+  if (const Attribute* listed = node.attribute("scales")) return {listed->floats.begin(), listed->floats.end()};
+  const Value* input = node.optional_input(scales_slot(node));
+  if (input == nullptr || input->constant() == nullptr || !is_float(input->dtype())) return {};
+  return input->constant()->doubles();
+}
+
 Resizing resizing_of(const Node& node) {
-  const bool is_old = node.op == Op::Upsample || node.schema->since_version < 11;
+  const bool is_old = is_before_roi(node);
   const Value* sizes = node.optional_input(3);
   Resizing resizing{node.text("mode", "nearest"),
                     node.text("coordinate_transformation_mode", is_old ? "asymmetric" : "half_pixel"),
                     node.text("nearest_mode", is_old ? "floor" : "round_prefer_floor"),
                     sizes != nullptr && !(sizes->shape() != nullptr && product(*sizes->shape()) == 0)};
-  const std::optional<std::int64_t> rank = node.input(0).rank();
-  const std::optional<Ints> axes =
-      normal_axes(listed_ints(node, "axes", node.inputs().size(), all_axes(rank.value_or(0))), rank);
+  const std::optional<Ints> axes = resized_axes(node);
   if (!axes) return resizing;
 
-  std::vector<double> given;
-  if (const Attribute* listed = node.attribute("scales")) given.assign(listed->floats.begin(), listed->floats.end());
-  const Value* input = node.optional_input(is_old ? 1 : 2);
-  if (input != nullptr && input->stored && is_float(input->dtype()) && input->constant() != nullptr)
-    given = input->constant()->doubles();
+  std::vector<double> given = resizing.by_sizes ? std::vector<double>() : given_scales(node);
   const Shape targets = dims_in(sizes).value_or(Shape());
-  if (resizing.by_sizes) given.clear();
   for (size_t i = 0; resizing.by_sizes && targets.size() == axes->size() && i < targets.size(); ++i)
     given.push_back(ratio(targets[i], (*node.input(0).shape())[(*axes)[i]]));
 
@@ -68,7 +78,7 @@ Resizing resizing_of(const Node& node) {
                              : policy == "not_larger" ? std::ranges::min(given)
                                                       : std::ranges::max(given));
   }
-  resizing.scales.assign(*rank, 1);
+  resizing.scales.assign(*node.input(0).rank(), 1);
   for (size_t i = 0; i < axes->size(); ++i) resizing.scales[(*axes)[i]] = given.size() == axes->size() ? given[i] : NAN;
   return resizing;
 }

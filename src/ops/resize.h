@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "ir/model.h"
@@ -22,6 +23,13 @@ struct Resizing {
 };
 
 Resizing resizing_of(const Node& node);
+
+// The axes that its scales or sizes are for.
+std::optional<Ints> resized_axes(const Node& node);
+// The input that holds its scales, at the opsets where one does.
+size_t scales_slot(const Node& node);
+// As the node lists them. Empty unless they are constant.
+std::vector<double> given_scales(const Node& node);
 
 // Whether each element along the axis comes out a whole number of times, in order.
 bool replicates(const Resizing& resizing, size_t axis, const Dim& length);

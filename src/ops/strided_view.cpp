@@ -7,11 +7,6 @@
 namespace onnxsmith {
 namespace {
 
-std::optional<Ints> static_shape(const Value& value) {
-  std::optional<Ints> shape = value.shape() != nullptr ? to_ints(*value.shape()) : std::nullopt;
-  return shape && element_count(*shape) ? shape : std::nullopt;
-}
-
 bool narrow_by_slice(const Node& node, Strides& view) {
   const auto slices = sliced_axes(node);
   if (!slices) return false;

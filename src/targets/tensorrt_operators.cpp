@@ -175,7 +175,7 @@ class Examination {
       refuse_attribute(kCoordinates);
     if (node_.integer("antialias", 0) != 0) refuse_or_ignore("antialias");
     if (node_.text("keep_aspect_ratio_policy", "stretch") != "stretch") refuse_or_ignore("keep_aspect_ratio_policy");
-    const size_t scales = node_.schema->input(1) != nullptr && node_.schema->input(1)->name == "roi" ? 2 : 1;
+    const size_t scales = scales_slot(node_);
     const bool has_dynamic_scales =
         !resizing.by_sizes && node_.optional_input(scales) != nullptr && !node_.input(scales).stored;
     if (node_.attribute("axes") != nullptr && (is_before(Release::v10) || has_dynamic_scales)) refuse_or_ignore("axes");
