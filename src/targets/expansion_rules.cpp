@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "ir/limits.h"
+#include "ops/data_flow.h"
 #include "ops/definition.h"
 #include "ops/operands.h"
 #include "ops/traits.h"
@@ -99,20 +100,13 @@ bool lacks(const Limits& limits, const Node& node) {
 std::unique_ptr<Model> acceptable_definition(const Node& node, const Limits& limits) {
   std::unique_ptr<Model> definition = definition_of(node, true);
   if (!definition) return nullptr;
-  std::vector<bool> holds_data(definition->value_id_limit());
-  for (const Value* input : definition->graph().inputs()) holds_data[input->id()] = true;
   for (const Node& part : definition->graph().nodes()) {
     if (part.op == Op::Other) return nullptr;
-    const std::vector<Value*> read = part.op == Op::CastLike ? std::vector{&part.input(0)} : dependencies(part);
-    if (part.op == Op::Shape || part.op == Op::Size ||
-        std::ranges::none_of(read, [&](const Value* value) { return holds_data[value->id()]; }))
-      continue;
-    for (const Value* output : part.outputs()) {
-      if (output != nullptr) holds_data[output->id()] = true;
-    }
+  }
+  for (const Node* part : nodes_on_data(definition->graph())) {
     const bool goes =
-        part.op == Op::Identity || part.op == Op::CastLike || (part.op == Op::Sum && part.inputs().size() <= 2);
-    if (!goes && lacks(limits, part) && !acceptable_definition(part, limits)) return nullptr;
+        part->op == Op::Identity || part->op == Op::CastLike || (part->op == Op::Sum && part->inputs().size() <= 2);
+    if (!goes && lacks(limits, *part) && !acceptable_definition(*part, limits)) return nullptr;
   }
   return definition;
 }
