@@ -34,7 +34,6 @@ bool only_selects(const Node& node) {
     case Op::ReduceMax:
     case Op::ReduceMin:
     case Op::Relu:
-
     case Op::Trilu:
     case Op::Where: return true;
     case Op::ScatterElements:

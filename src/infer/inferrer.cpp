@@ -242,13 +242,11 @@ Inferrer::Types Inferrer::infer_call(const Node& call) {
     if (node.function == nullptr) resolve_operator(node);
   });
 
-  for (size_t slot = 0; slot < given.size(); ++slot) {
-    if (arguments[slot] != nullptr && contents_of(call.input(slot)) != nullptr)
-      arguments[slot]->contents = call.input(slot).contents;
-  }
   Types copy_inputs;
   for (size_t slot = 0; slot < given.size(); ++slot) {
-    if (arguments[slot] != nullptr) copy_inputs.push_back(given[slot]);
+    if (arguments[slot] == nullptr) continue;
+    if (contents_of(call.input(slot)) != nullptr) arguments[slot]->contents = call.input(slot).contents;
+    copy_inputs.push_back(given[slot]);
   }
   const Hook hook = std::exchange(hook_, nullptr);
   infer_graph(copy, copy_inputs);

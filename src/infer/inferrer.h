@@ -37,7 +37,7 @@ class Inferrer {
   // but the types are those of the trial until the next infer_model().
   bool fails_after(const Node& if_node, bool condition);
 
-  // Of the last  infer_model().
+  // Of the last infer_model().
   const std::vector<Contradiction>& contradictions() const { return contradictions_; }
 
  private:

@@ -17,7 +17,7 @@ std::optional<Ints> static_shape(const Value& value);
 const Contents* contents_of(const Value& value);
 // A constant, or contents that are all constant and that settle every bit.
 std::optional<Tensor> known_data(const Value& value);
-// The elements of an  integer value, some of which may be unknown.
+// The elements of an integer value, some of which may be unknown.
 std::optional<Shape> dims_in(const Value* value);
 std::optional<Ints> ints_in(const Value* value);
 // The one number that a constant holds, whatever its rank.
@@ -43,7 +43,7 @@ std::optional<Ints> permutation_of(const Node& node);
 // Of a reduction, sorted. Empty where it reduces nothing.
 std::optional<Ints> reduced_axes(const Node& node);
 Shape reduced_shape(const Shape& shape, const Ints& axes, bool keeps_dims);
-// Of a  Pad: the beginnings for every axis, then the ends.
+// Of a Pad: the beginnings for every axis, then the ends.
 std::optional<Shape> pads_of(const Node& node);
 // Of a Split.
 std::optional<Shape> split_sizes(const Node& node);

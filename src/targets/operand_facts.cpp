@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "targets/codes.h"
 
 namespace onnxsmith {
 
@@ -23,12 +24,14 @@ std::string types_of(const Node& node) {
   return join(names, " with ");
 }
 
-std::int64_t highest_rank(const Node& node) {
-  std::int64_t rank = 0;
-  for (const auto* values : {&node.inputs(), &node.outputs()}) {
-    for (const Value* value : *values) rank = std::max(rank, value != nullptr ? value->rank().value_or(0) : 0);
-  }
-  return rank;
+void examine_ranks(const Node& node, std::vector<Objection>& objections) {
+  constexpr std::int64_t kHighestRank = 8;
+  const auto is_too_high = [](const Value* value) {
+    return value != nullptr && value->rank().value_or(0) > kHighestRank;
+  };
+  if (std::ranges::any_of(node.inputs(), is_too_high) || std::ranges::any_of(node.outputs(), is_too_high))
+    objections.push_back(
+        {code::kUnsupportedShape, Severity::error, about::kLayout, node.op_type + " has a tensor of more than 8 dims"});
 }
 
 }  // namespace onnxsmith

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/model.h"
+#include "rewrite/limits.h"
 
 namespace onnxsmith {
 
@@ -13,6 +13,7 @@ namespace onnxsmith {
 std::vector<DType> dtypes_of(const Node& node);
 // "float16 with int64".
 std::string types_of(const Node& node);
-std::int64_t highest_rank(const Node& node);
+// For a target whose tensors have at most 8 dims.
+void examine_ranks(const Node& node, std::vector<Objection>& objections);
 
 }  // namespace onnxsmith

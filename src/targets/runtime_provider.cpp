@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "ops/definition.h"
-#include "ops/schema.h"
 #include "targets/codes.h"
 #include "targets/definition.h"
 #include "targets/operand_facts.h"
@@ -121,10 +120,7 @@ std::vector<Objection> GpuProvider::objections(const Node& node) const {
 }
 
 void DirectMl::examine_kernel(const Node& node, std::vector<Objection>& objections) const {
-  constexpr std::int64_t kHighestRank = 8;
-  if (highest_rank(node) > kHighestRank)
-    objections.push_back(
-        {code::kUnsupportedShape, Severity::error, about::kLayout, node.op_type + " has a tensor of more than 8 dims"});
+  examine_ranks(node, objections);
 }
 
 }  // namespace onnxsmith

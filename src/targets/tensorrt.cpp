@@ -16,14 +16,13 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kReleaseNames{"8.2", "8.6", "10", "11"};
 constexpr std::array<std::int64_t, 4> kNewestOpsets{13, 17, 20, 24};
-constexpr std::int64_t kHighestRank = 8;
 
 // It comes in through a Cast straight after an input, and leaves through one straight before an output.
 bool takes_uint8(const Node& node, Release release) {
-  const auto is_at_edge = [](const Value& value, bool is_edge) { return value.dtype() != DType::uint8 || is_edge; };
   if (release == Release::v8_2) return false;
   if (node.op == Op::DequantizeLinear) return release == Release::v11 && node.input(0).stored;
-  return (node.op == Op::Cast || node.op == Op::Identity) && is_at_edge(node.output(), node.output().is_output());
+  return (node.op == Op::Cast || node.op == Op::Identity) &&
+         (node.output().dtype() != DType::uint8 || node.output().is_output());
 }
 
 bool has_type(const Value* value, DType dtype) { return value != nullptr && value->dtype() == dtype; }
@@ -39,9 +38,8 @@ bool is_clamped(const Value& constant, Release release) {
   const double high = constant.dtype() == DType::int64 ? double{INT32_MAX} : double{FLT_MAX};
   const double low = constant.dtype() == DType::int64 ? double{INT32_MIN} : -high;
   return constant.constant()->count() <= kLargestRead &&
-         std::ranges::any_of(constant.constant()->doubles(), [&](double number) {
-           return std::isfinite(number) && (number < low || number > high);
-         });
+         std::ranges::any_of(constant.constant()->doubles(),
+                             [&](double number) { return std::isfinite(number) && (number < low || number > high); });
 }
 
 }  // namespace
@@ -105,9 +103,7 @@ std::vector<Objection> TensorRt::objections(const Node& node) const {
   }
   std::vector<Objection> found;
   if (node.op != Op::Constant) examine_types(node, found);
-  if (highest_rank(node) > kHighestRank)
-    found.push_back(
-        {code::kUnsupportedShape, Severity::error, about::kLayout, node.op_type + " has a tensor of more than 8 dims"});
+  examine_ranks(node, found);
   examine_tensorrt_operator(node, release_, found);
   return found;
 }

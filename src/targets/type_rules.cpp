@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "infer/exact_types.h"
-#include "ops/schema.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "targets/legal_rules.h"
