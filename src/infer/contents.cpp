@@ -130,7 +130,8 @@ std::optional<Items> evaluate(const Node& node, size_t output, const Ints& shape
   if (is_reduction(node.op)) return reduced(node, shape);
   if (is_broadcasting(node.op) || (is_unary(node.op) && node.op != Op::Identity) || node.op == Op::CastLike)
     return computed(node, shape);
-  return viewed(node.input(0), strided_view(node, output));
+  // A Loop may omit its first input.
+  return node.optional_input(0) != nullptr ? viewed(node.input(0), strided_view(node, output)) : std::nullopt;
 }
 
 // Forgets what the type cannot hold. An expression is taken to fit int32 and float32: see docs/rewrites.md.

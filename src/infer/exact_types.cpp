@@ -9,8 +9,8 @@ namespace {
 size_t data_slot(const Node& node) { return node.op == Op::Where ? 1 : node.op == Op::OneHot ? 2 : 0; }
 
 bool shares_data_type(const Node& node, const Parameter* parameter) {
-  return parameter != nullptr && parameter->group >= 0 &&
-         parameter->group == node.schema->input(data_slot(node))->group;
+  const Parameter* data = node.schema->input(data_slot(node));
+  return parameter != nullptr && data != nullptr && parameter->group >= 0 && parameter->group == data->group;
 }
 
 // Its results are among its operands, or only tell how those compare.

@@ -43,7 +43,7 @@ const Contents* contents_of(const Value& value) {
 std::optional<Tensor> known_data(const Value& value) {
   if (value.constant() != nullptr) return *value.constant();
   const std::optional<Ints> items = value.contents ? to_ints(value.contents->items) : std::nullopt;
-  const std::optional<Ints> shape = items ? to_ints(*value.shape()) : std::nullopt;
+  const std::optional<Ints> shape = items ? static_shape(value) : std::nullopt;
   if (!shape) return std::nullopt;
   if (!is_float(value.dtype())) return Tensor::from_ints(value.dtype(), *shape, *items);
   // Contents do not tell 0 from -0.

@@ -23,16 +23,15 @@ void settle_backward(SlicedAxis& slice, const Dim& size) {
   const std::optional<std::int64_t> end = slice.end.constant();
   // ONNX Runtime reads a far end as "to the beginning" here, and the standard does not.
   if (!start || !end || *end >= kFar) return;
-  const std::int64_t stride = -std::max(slice.step, -kFar);
   if (const auto count = size.constant()) {
     if (*count == 0 || *start < -*count) return;
     const std::int64_t first = std::min(*start < 0 ? *start + *count : *start, *count - 1);
     const std::int64_t stop = std::clamp<std::int64_t>(*end < 0 ? *end + *count : *end, -1, *count - 1);
     slice.first = first;
-    slice.length = ceil_div(std::max<std::int64_t>(first - stop, 0), stride);
+    slice.length = ceil_div(std::max<std::int64_t>(first - stop, 0), -std::max(slice.step, -*count));
   } else if ((*start == -1 || *start >= kFar) && *end <= -kFar) {
     slice.first = size - 1;
-    slice.length = ceil_div(size, stride);
+    slice.length = ceil_div(size, -std::max(slice.step, -kFar));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/checked.h"
 #include "base/text.h"
 #include "infer/value_range.h"
 #include "ops/einsum.h"
@@ -185,7 +186,9 @@ Outcome split_to_tree(const Node& node, Rewriter& rw) {
       totals.push_back(0);
     }
     groups.back().push_back((*sizes)[i]);
-    totals.back() += (*sizes)[i];
+    const std::optional<std::int64_t> total = checked_add(totals.back(), (*sizes)[i]);
+    if (!total) return Outcome::no_match;
+    totals.back() = *total;
   }
   const std::int64_t axis = node.integer("axis", 0);
   const Node& outer = emit_split(rw, node.input(0), axis, totals);
