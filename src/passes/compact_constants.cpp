@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ir/sort.h"
-#include "ops/resolve.h"
 #include "ops/schema.h"
 #include "passes/weights.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/identity.h"
 #include "tensor/palette.h"
@@ -40,8 +40,7 @@ class Compaction {
   Value* store(Tensor tensor) { return &weight_.graph().add_constant(std::move(tensor), weight_.name() + "_compact"); }
 
   Value* add(Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
-    Node& node = weight_.graph().add_node(op, inputs, std::move(attributes), weight_.name() + "_", nullptr);
-    resolve_operator(node);
+    Node& node = add_resolved_node(weight_.graph(), op, inputs, std::move(attributes), weight_.name() + "_");
     inferrer_.infer_node(node);
     return &node.output();
   }
@@ -117,9 +116,7 @@ void compact_constants(Model& model, Inferrer& inferrer, Journal& journal) {
       prune(*rebuilt);
       continue;
     }
-    Graph::swap_names(*weight, *rebuilt);
-    weight->graph().replace(*weight, *rebuilt);
-    prune(*weight);
+    replace_and_prune(*weight, *rebuilt);
     journal.record(kCompactConstants, rebuilt->name(), before - model.growth());
   }
   sort_nodes(model);

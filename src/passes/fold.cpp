@@ -4,10 +4,9 @@
 #include <ranges>
 
 #include "ops/operands.h"
-#include "ops/resolve.h"
 #include "passes/fold_evaluation.h"
 #include "passes/fold_plan.h"
-#include "rewrite/prune.h"
+#include "rewrite/graph_edits.h"
 
 namespace onnxsmith {
 namespace {
@@ -15,12 +14,7 @@ namespace {
 constexpr std::int64_t kMemoryForResults = 128 << 20;
 
 void replace_by_constant(Value& value, Tensor tensor) {
-  Graph& graph = value.graph();
-  Value& constant = graph.add_constant(std::move(tensor), "folded");
-  if (constant.producer() != nullptr) resolve_operator(*constant.producer());
-  if (!value.is_output()) Graph::swap_names(value, constant);
-  if (Node* identity = graph.replace(value, constant)) resolve_operator(*identity);
-  prune(value);
+  replace_and_prune(value, add_resolved_constant(value.graph(), std::move(tensor), "folded"));
 }
 
 // Backwards, so that only the last value of a chain needs a constant.

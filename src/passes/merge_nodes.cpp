@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "ops/purity.h"
-#include "ops/resolve.h"
+#include "rewrite/graph_edits.h"
 
 namespace onnxsmith {
 namespace {
@@ -81,8 +81,7 @@ class Merger {
  private:
   static void replace(Node& node, const Node& twin) {
     for (size_t slot = 0; slot < node.outputs().size(); ++slot) {
-      if (node.outputs()[slot] == nullptr) continue;
-      if (Node* identity = node.graph().replace(node.output(slot), twin.output(slot))) resolve_operator(*identity);
+      if (node.outputs()[slot] != nullptr) replace_uses(node.output(slot), twin.output(slot));
     }
     node.graph().erase(node);
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "ops/resolve.h"
 #include "passes/merge_nodes.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 
 namespace onnxsmith {
@@ -52,7 +52,7 @@ class SizeMerger {
     const Node& producer = *value.producer();
     if (value.is_output() && producer.op == Op::Identity && &producer.input(0) == *twin) return;
     if (!journal_.allows(kMergeSizes, producer.name)) return;
-    if (Node* identity = value.graph().replace(value, **twin)) resolve_operator(*identity);
+    replace_uses(value, **twin);
     journal_.record(kMergeSizes, producer.name, Model::stored_size(producer));
     replaced_.push_back(&value);
   }

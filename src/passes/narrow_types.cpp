@@ -4,6 +4,7 @@
 #include "ops/resolve.h"
 #include "passes/node_edits.h"
 #include "passes/type_plan.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/recipes.h"
 
@@ -14,8 +15,7 @@ Value& cast_of(Value& source, DType dtype) {
   Graph& graph = source.graph();
   const std::string stem = source.name() + "_" + std::string(name_of(dtype));
   if (source.constant() != nullptr) return graph.add_constant(cast_elements(*source.constant(), dtype).value(), stem);
-  Node& cast = graph.add_node(Op::Cast, std::array{&source}, {{"to", dtype}}, source.name() + "_", nullptr);
-  resolve_operator(cast);
+  Node& cast = add_resolved_node(graph, Op::Cast, std::array{&source}, {{"to", dtype}}, source.name() + "_");
   graph.rename(cast.output(), stem);
   cast.output().type = Type::tensor(dtype, source.type.shape);
   cast.output().range = source.range;

@@ -5,7 +5,7 @@
 
 namespace onnxsmith {
 
-// Changes to a node in place, for moving it between opsets. It must be resolved again afterwards.
+// Changes to a node in place. It must be resolved again afterwards.
 
 inline void drop(Node& node, std::string_view name) {
   std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });

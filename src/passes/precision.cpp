@@ -9,12 +9,11 @@
 
 #include "base/text.h"
 #include "ir/sort.h"
-#include "ops/resolve.h"
 #include "ops/schema.h"
 #include "passes/expand_fused.h"
 #include "passes/inline_functions.h"
 #include "passes/retype.h"
-#include "rewrite/prune.h"
+#include "rewrite/graph_edits.h"
 #include "tensor/recipes.h"
 
 namespace onnxsmith {
@@ -192,11 +191,9 @@ void PrecisionChange::narrow_weights() {
     Value& stored =
         graph.add_constant(converted(*weight->constant(), *half_), weight->name() + "_" + std::string(name_of(*half_)));
     stored.stored->extra = weight->stored->extra;
-    Node& cast = graph.add_node(Op::Cast, std::array{&stored}, {{"to", DType::float32}}, weight->name() + "_", nullptr);
-    resolve_operator(cast);
-    Graph::swap_names(*weight, cast.output());
-    graph.replace(*weight, cast.output());
-    prune(*weight);
+    Node& cast =
+        add_resolved_node(graph, Op::Cast, std::array{&stored}, {{"to", DType::float32}}, weight->name() + "_");
+    replace_and_prune(*weight, cast.output());
   }
   sort_nodes(model_);
 }

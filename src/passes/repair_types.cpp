@@ -6,6 +6,7 @@
 
 #include "ops/resolve.h"
 #include "ops/schema.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/recipes.h"
 
@@ -126,9 +127,8 @@ void TypeRepair::convert_input(Node& reader, size_t slot, DType dtype) {
       // Widening cannot restore a scale of 1/3, but here the unrounded one is at hand.
       result = &narrowing->input(0);
     } else if (value.constant() != nullptr && value.constant()->count() <= kLargestConvertedConstant) {
-      result = &reader.graph().add_constant(converted(*value.constant(), dtype),
-                                            value.name() + "_" + std::string(name_of(dtype)));
-      if (result->producer() != nullptr) resolve_operator(*result->producer());
+      result = &add_resolved_constant(reader.graph(), converted(*value.constant(), dtype),
+                                      value.name() + "_" + std::string(name_of(dtype)));
     } else {
       result = &add_cast(value, dtype, reader.graph(), &reader);
     }
@@ -138,8 +138,7 @@ void TypeRepair::convert_input(Node& reader, size_t slot, DType dtype) {
 }
 
 Value& TypeRepair::add_cast(Value& value, DType dtype, Graph& graph, Node* before) {
-  Node& cast = graph.add_node(Op::Cast, std::array{&value}, {{"to", dtype}}, value.name() + "_", before);
-  resolve_operator(cast);
+  Node& cast = add_resolved_node(graph, Op::Cast, std::array{&value}, {{"to", dtype}}, value.name() + "_", before);
   inferrer_.infer_node(cast);
   return cast.output();
 }

@@ -6,9 +6,10 @@
 #include <tuple>
 
 #include "ir/sort.h"
-#include "ops/resolve.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
+#include "passes/node_edits.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/recipes.h"
 
@@ -156,11 +157,7 @@ class Retyper {
   }
 
   void set_type_attribute(Node& node, const std::string& name) const {
-    if (name != "value") {
-      std::erase_if(node.attributes, [&](const Attribute& attribute) { return attribute.name == name; });
-      node.attributes.emplace_back(name, how_.target);
-      return;
-    }
+    if (name != "value") return set(node, {name, how_.target});
     const Attribute* value = node.attribute(name);
     const Tensor old = node.op == Op::Constant ? node.output().stored->tensor
                        : value != nullptr      ? value->tensors.front().tensor
@@ -208,8 +205,7 @@ class Retyper {
     if (value.constant() != nullptr && value.constant()->byte_size() <= kLargestCopiedWeight) {
       return *(result = &home.add_constant(converted(*value.constant(), dtype), stem));
     }
-    Node& cast = home.add_node(Op::Cast, std::array{&value}, {{"to", dtype}}, value.name() + "_", nullptr);
-    resolve_operator(cast);
+    Node& cast = add_resolved_node(home, Op::Cast, std::array{&value}, {{"to", dtype}}, value.name() + "_");
     home.rename(cast.output(), stem);
     cast.output().type = with_element_type(value.type, dtype);
     return *(result = &cast.output());
@@ -242,9 +238,7 @@ class Retyper {
     Value& value = *graph.outputs()[slot];
     Value* output = &operand;
     if (!graph.can_become_output(operand) || operand.id() < old_types_.size()) {
-      Node& identity = graph.add_node(Op::Identity, std::array{&operand}, {}, value.name() + "_", nullptr);
-      resolve_operator(identity);
-      output = &identity.output();
+      output = &add_resolved_node(graph, Op::Identity, std::array{&operand}, {}, value.name() + "_").output();
       output->type = operand.type;
     }
     Graph::swap_names(value, *output);
@@ -256,9 +250,7 @@ class Retyper {
   // ONNX Runtime fails to load some Casts that do nothing.
   void remove_if_idle(Node& node) {
     if (node.is_result() || node.is_erased() || node.op != Op::Cast || !is_float(node.output().dtype())) return;
-    if (node.input(0).dtype() == node.output().dtype()) {
-      if (Node* identity = node.graph().replace(node.output(), node.input(0))) resolve_operator(*identity);
-    }
+    if (node.input(0).dtype() == node.output().dtype()) replace_uses(node.output(), node.input(0));
     prune(node.output());
   }
 

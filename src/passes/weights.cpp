@@ -7,9 +7,9 @@
 #include <set>
 
 #include "ir/sort.h"
-#include "ops/resolve.h"
 #include "ops/schema.h"
 #include "passes/weight_index.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/identity.h"
 #include "tensor/recipes.h"
@@ -95,13 +95,10 @@ void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
                         journal.perform(kShareTransposedWeights, value->name(), [&] {
                           make_visible(*kept, graph);
                           // At the end for now: sorting moves it to just before its first reader.
-                          Node& node = graph.add_node(Op::Transpose, std::array{kept}, {{"perm", Ints{1, 0}}},
-                                                      value->name() + "_", nullptr);
-                          resolve_operator(node);
+                          Node& node = add_resolved_node(graph, Op::Transpose, std::array{kept}, {{"perm", Ints{1, 0}}},
+                                                         value->name() + "_");
                           inferrer.infer_node(node);
-                          Graph::swap_names(*value, node.output());
-                          graph.replace(*value, node.output());
-                          prune(*value);
+                          replace_and_prune(*value, node.output());
                         });
     if (!shared) index.add(*value);
   }

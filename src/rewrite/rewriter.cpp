@@ -5,6 +5,7 @@
 #include "ir/clone.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
+#include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 
 namespace onnxsmith {
@@ -96,8 +97,7 @@ Operands Rewriter::emit_body(const Graph& body, const Operands& arguments, const
 }
 
 const Value& Rewriter::constant(Tensor tensor, std::string_view stem) {
-  Value& value = root_->graph().add_constant(std::move(tensor), stem);
-  if (value.producer() != nullptr) resolve_operator(*value.producer());
+  Value& value = add_resolved_constant(root_->graph(), std::move(tensor), stem);
   new_constants_.push_back(&value);
   return value;
 }
@@ -190,7 +190,7 @@ void Rewriter::redirect(Value& old, Value& replacement) {
     replacement.type = old.type;
     replacement.contents = old.contents;
   }
-  if (Node* identity = old.graph().replace(old, replacement)) resolve_operator(*identity);
+  replace_uses(old, replacement);
 }
 
 // A new node takes the name and notes of an erased one of its operator, and the last takes at least the root's notes.
