@@ -1,6 +1,6 @@
 #include "passes/declarations.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace onnxsmith {
 namespace {

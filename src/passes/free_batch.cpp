@@ -12,7 +12,6 @@
 #include "ops/resize.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
-#include "rewrite/prune.h"
 #include "tensor/identity.h"
 #include "tensor/movement.h"
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "ops/operands.h"
 #include "ops/resize.h"
-#include "ops/slice.h"
+#include "ops/schema.h"
 #include "ops/traits.h"
 #include "passes/node_edits.h"
 #include "rewrite/prune.h"

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "ir/model.h"
-#include "ops/schema.h"
 
 namespace onnxsmith {
 

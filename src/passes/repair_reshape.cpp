@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "ir/limits.h"
 #include "ops/resolve.h"
 #include "rewrite/prune.h"

@@ -7,9 +7,7 @@
 #include "base/min_cut.h"
 #include "infer/exact_types.h"
 #include "infer/nominal_size.h"
-#include "ops/operands.h"
 #include "ops/resolve.h"
-#include "ops/schema.h"
 #include "passes/narrow_types.h"
 #include "rewrite/match.h"
 
@@ -64,11 +62,10 @@ std::int64_t bytes_in(const TypePlan::Stream& stream, DType dtype) {
 }  // namespace
 
 Op logical_form(const Node& node) {
-  const auto is_mask = [](const Value* value) { return value != nullptr && fits(range_of(*value), DType::boolean); };
   const bool is_arithmetic_op =
       node.op == Op::Mul || node.op == Op::Min || node.op == Op::Max || node.op == Op::Add || node.op == Op::Sub;
-  if (!is_arithmetic_op || node.inputs().size() != 2 || !std::ranges::all_of(node.inputs(), is_mask) ||
-      !is_mask(&node.output()))
+  if (!is_arithmetic_op || node.inputs().size() != 2 || !is_mask(node.input(0)) || !is_mask(node.input(1)) ||
+      !is_mask(node.output()))
     return Op::Other;
   if (node.op != Op::Sub) return node.op == Op::Mul || node.op == Op::Min ? Op::And : Op::Or;
   return is_filled_with(node.input(0), 1) && broadcasts_into(node.input(0), node.input(1)) ? Op::Not : Op::Other;

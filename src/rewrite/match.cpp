@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "infer/value_range.h"
 #include "ops/operands.h"
 
 namespace onnxsmith {
@@ -27,6 +28,8 @@ void collect_factors(const Value& value, Pattern& pattern, Product& product, int
 }
 
 }  // namespace
+
+const Node* sole_producer(const Value& value) { return value.sole_reader() != nullptr ? value.producer() : nullptr; }
 
 const Node* sole_producer(const Value& value, Op op) {
   return value.sole_reader() != nullptr ? value.producer_if(op) : nullptr;
@@ -55,6 +58,8 @@ bool is_filled_with(const Value& value, double number) {
     return false;
   return static_cast<std::uint64_t>(std::ranges::count(tensor->doubles(), number)) == tensor->count();
 }
+
+bool is_mask(const Value& value) { return fits(range_of(value), DType::boolean); }
 
 bool is_near(double found, double wanted, DType dtype) {
   const double precision = dtype == DType::float16    ? 0x1p-10

@@ -8,7 +8,9 @@
 // Recognises patterns, whatever order and grouping an exporter gave their operands.
 namespace onnxsmith {
 
-// The producer, if it is an `op` whose result has this one use.
+// The producer, if one node alone reads the value, once.
+const Node* sole_producer(const Value& value);
+// The same, if it is an `op`.
 const Node* sole_producer(const Value& value, Op op);
 
 // The input of a binary node that is not `operand`; null if `operand` is neither.
@@ -23,6 +25,8 @@ std::optional<ConstantOperand> constant_operand(const Node& node);
 
 // Whether a constant holds nothing but this number. Large ones are not read.
 bool is_filled_with(const Value& value, double number);
+// Whether its range proves every element to be 0 or 1.
+bool is_mask(const Value& value);
 // Equal but for the rounding of a few constants of this type.
 bool is_near(double found, double wanted, DType dtype);
 

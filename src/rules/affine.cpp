@@ -203,7 +203,7 @@ Outcome fold_scale_into_linear(const Node& node, Rewriter& rw) {
 
 // Conv(x * c, w) -> Conv(x, w * c). A shift would not reach the padding, so only a scale is folded.
 Outcome fold_input_scale(const Node& node, Rewriter& rw) {
-  const Node* scaling = node.input(0).has_one_use() ? node.input(0).producer() : nullptr;
+  const Node* scaling = sole_producer(node.input(0));
   const Value* x =
       scaling != nullptr && (scaling->op == Op::Mul || scaling->op == Op::Div) ? variable_of(*scaling) : nullptr;
   const std::optional<Layer> layer = x != nullptr && node.input(1).has_one_use() ? layer_of(node) : std::nullopt;

@@ -47,8 +47,7 @@ const Value& emit_scaled(Rewriter& rw, const Value& x, double factor, size_t ran
 // (x * a) * b -> x * (a * b), for single numbers; either may be a division.
 Outcome merge_scalings(const Node& node, Rewriter& rw) {
   const std::optional<Scaling> outer = scaling_of(&node);
-  const std::optional<Scaling> inner =
-      outer && outer->x->has_one_use() ? scaling_of(outer->x->producer()) : std::nullopt;
+  const std::optional<Scaling> inner = outer ? scaling_of(sole_producer(*outer->x)) : std::nullopt;
   if (!inner || inner->x->dtype() == DType::undefined) return Outcome::no_match;
   const DType dtype = inner->x->dtype();
   const double factor = inner->factor * outer->factor;
@@ -59,11 +58,8 @@ Outcome merge_scalings(const Node& node, Rewriter& rw) {
 
 // MatMul(a * c, b * d) -> MatMul(a * (c * d), b), as exported attention has it. The product stays as small as before.
 Outcome merge_matmul_scalings(const Node& node, Rewriter& rw) {
-  const auto scaling_before = [](const Value& value) {
-    return value.has_one_use() ? scaling_of(value.producer()) : std::nullopt;
-  };
-  const std::optional<Scaling> a = scaling_before(node.input(0));
-  const std::optional<Scaling> b = scaling_before(node.input(1));
+  const std::optional<Scaling> a = scaling_of(sole_producer(node.input(0)));
+  const std::optional<Scaling> b = scaling_of(sole_producer(node.input(1)));
   if (!a || !b || a->x->dtype() == DType::undefined || a->x->rank() != node.input(0).rank() || !b->x->rank() ||
       b->x->rank() != node.input(1).rank())
     return Outcome::no_match;
@@ -119,8 +115,7 @@ std::optional<Limiter> limiter_of(const Node* node) {
 // The new bounds are the inner ones, clamped by the outer: that also holds where the two ranges do not meet.
 Outcome merge_clips(const Node& node, Rewriter& rw) {
   const std::optional<Limiter> outer = limiter_of(&node);
-  const std::optional<Limiter> inner =
-      outer && outer->x->has_one_use() ? limiter_of(outer->x->producer()) : std::nullopt;
+  const std::optional<Limiter> inner = outer ? limiter_of(sole_producer(*outer->x)) : std::nullopt;
   // Before opset 11 the bounds are float32 attributes.
   const DType dtype = node.output().dtype();
   if (!inner || !is_float(dtype) || (dtype == DType::float64 && rw.opset() < 12)) return Outcome::no_match;

@@ -15,8 +15,6 @@
 namespace onnxsmith {
 namespace {
 
-bool is_mask(const Value& value) { return fits(range_of(value), DType::boolean); }
-
 // An output is no intermediate tensor.
 double cost_of(const Value& value) { return value.is_output() ? 0 : nominal_bytes(value); }
 
@@ -46,7 +44,7 @@ const Value* pick_from(Rewriter& rw, const Node& pick, const Value& whole, const
 // Slice(f(a, b)) -> f(Slice(a), Slice(b)), and the same for a Gather by a list.
 Outcome hoist_slice(const Node& node, Rewriter& rw) {
   const Value& whole = node.input(0);
-  const Node* work = whole.has_one_use() ? whole.producer() : nullptr;
+  const Node* work = sole_producer(whole);
   if (work == nullptr || !(is_unary(work->op) || is_broadcasting(work->op)) || work->op == Op::PRelu ||
       whole.shape() == nullptr)
     return Outcome::no_match;
@@ -69,7 +67,7 @@ Outcome hoist_slice(const Node& node, Rewriter& rw) {
 // Between a Cast and a node that only picks elements lies the picked tensor or the cast one, whichever is smaller.
 Outcome move_cast(const Node& node, Rewriter& rw) {
   const Value& between = node.input(0);
-  const Node* first = between.has_one_use() ? between.producer() : nullptr;
+  const Node* first = sole_producer(between);
   if (first == nullptr) return Outcome::no_match;
   const Node& cast = node.op == Op::Cast ? node : *first;
   const Node& pick = node.op == Op::Cast ? *first : node;

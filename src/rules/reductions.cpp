@@ -21,7 +21,7 @@ Outcome remove_no_op_reduction(const Node& node, Rewriter& rw) {
 
 // Unsqueeze(Reduce(x, keepdims = 0)) -> Reduce(x, keepdims = 1), and the other way round with Squeeze.
 Outcome reshape_by_keepdims(const Node& node, Rewriter& rw) {
-  const Node* reduction = node.input(0).has_one_use() ? node.input(0).producer() : nullptr;
+  const Node* reduction = sole_producer(node.input(0));
   const std::optional<Ints> axes =
       reduction != nullptr && is_reduction(reduction->op) ? reduced_axes(*reduction) : std::nullopt;
   if (!axes || axes->empty()) return Outcome::no_match;

@@ -26,15 +26,7 @@ std::optional<Ints> constant_target(const Shape* from, const Shape& to) {
   return wildcards == 0 || (wildcards == 1 && !may_be_empty) ? std::optional(target) : std::nullopt;
 }
 
-}  // namespace
-
-bool only_reshapes(const Node& node) {
-  if (node.op != Op::Transpose) return is_reshaping(node.op);
-  std::optional<Ints> perm = node.input(0).shape() != nullptr ? permutation_of(node) : std::nullopt;
-  if (perm) std::erase_if(*perm, [&](std::int64_t axis) { return (*node.input(0).shape())[axis] == 1; });
-  return perm && std::ranges::is_sorted(*perm);
-}
-
+// The axes of `wide`, all of size 1, without which it is `narrow`.
 std::optional<Ints> added_axes(const Shape& narrow, const Shape& wide) {
   Ints axes;
   size_t matched = 0;
@@ -48,6 +40,15 @@ std::optional<Ints> added_axes(const Shape& narrow, const Shape& wide) {
     }
   }
   return matched == narrow.size() ? std::optional(axes) : std::nullopt;
+}
+
+}  // namespace
+
+bool only_reshapes(const Node& node) {
+  if (node.op != Op::Transpose) return is_reshaping(node.op);
+  std::optional<Ints> perm = node.input(0).shape() != nullptr ? permutation_of(node) : std::nullopt;
+  if (perm) std::erase_if(*perm, [&](std::int64_t axis) { return (*node.input(0).shape())[axis] == 1; });
+  return perm && std::ranges::is_sorted(*perm);
 }
 
 const Value* emit_reshaped(Rewriter& rw, const Value& x, const Shape& shape) {

@@ -8,9 +8,6 @@ namespace onnxsmith {
 // A reshaping operator, or a Transpose that moves only dims of 1.
 bool only_reshapes(const Node& node);
 
-// The axes of `wide`, all of size 1, without which it is `narrow`.
-std::optional<Ints> added_axes(const Shape& narrow, const Shape& wide);
-
 // x in another shape: itself, or one Squeeze, Unsqueeze or Reshape with constant operands. Null if none can do it.
 const Value* emit_reshaped(Rewriter& rw, const Value& x, const Shape& shape);
 

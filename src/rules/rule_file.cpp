@@ -1,6 +1,7 @@
 #include "rules/rule_file.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "base/mapped_file.h"

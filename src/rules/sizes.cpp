@@ -6,6 +6,7 @@
 #include "ops/slice.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
+#include "rewrite/match.h"
 #include "rules/rules.h"
 
 namespace onnxsmith {
@@ -62,7 +63,7 @@ Outcome pick_sizes(const Node& node, Rewriter& rw) {
 
 // Shape(f(x)) -> Shape(x) for an elementwise f, which may then be dead.
 Outcome bypass_for_shape(const Node& node, Rewriter& rw) {
-  const Node* producer = node.input(0).sole_reader() != nullptr ? node.input(0).producer() : nullptr;
+  const Node* producer = sole_producer(node.input(0));
   if (producer == nullptr || !is_unary(producer->op) || !producer->input(0).type.is_tensor()) return Outcome::no_match;
   return rw.replace(node, rw.emit_like(node, {&producer->input(0)}));
 }

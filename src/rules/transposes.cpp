@@ -12,6 +12,9 @@
 namespace onnxsmith {
 namespace {
 
+// Many accelerators stop at six dims.
+constexpr std::int64_t kMostDims = 6;
+
 // Transpose(Transpose(x, p), q) -> Transpose(x, r), where r[i] = p[q[i]]; x itself where r is in order.
 Outcome merge_transposes(const Node& node, Rewriter& rw) {
   const std::optional<Ints> perm = permutation_of(node);
@@ -42,7 +45,7 @@ std::optional<std::vector<Ints>> axis_groups(const Shape& split, const Shape& me
 // where a Transpose before or a reshape after then merges with its like.
 Outcome hoist_transpose(const Node& node, Rewriter& rw) {
   const Value& middle = node.input(0);
-  const Node* reshape = middle.has_one_use() ? middle.producer() : nullptr;
+  const Node* reshape = sole_producer(middle);
   if (reshape == nullptr || reshape->op == Op::Transpose || !only_reshapes(*reshape) || only_reshapes(node))
     return Outcome::no_match;
   const Value& x = reshape->input(0);
@@ -59,8 +62,6 @@ Outcome hoist_transpose(const Node& node, Rewriter& rw) {
   Ints wide_perm;
   for (const std::int64_t axis : *perm)
     wide_perm.insert(wide_perm.end(), (*groups)[axis].begin(), (*groups)[axis].end());
-  // Many accelerators stop at six dims.
-  constexpr std::int64_t kMostDims = 6;
   const Value& last = merges_after ? after->output() : node.output();
   if (last.shape() == nullptr || x.rank() > std::max(kMostDims, *middle.rank())) return Outcome::no_match;
   const Value* result = emit_reshaped(rw, emit_transposed(rw, x, wide_perm), *last.shape());
@@ -83,8 +84,8 @@ Outcome hoist_reshape(const Node& node, Rewriter& rw) {
   const Node* after = node.output().sole_reader();
   const bool merges_after =
       after != nullptr && after->op == Op::Transpose && &after->graph() == &node.graph() && permutation_of(*after);
-  constexpr size_t kMostDims = 6;
-  if (!(merges_before || merges_after) || shape->size() > std::max(kMostDims, perm->size())) return Outcome::no_match;
+  if (!(merges_before || merges_after) || std::ssize(*shape) > std::max(kMostDims, std::ssize(*perm)))
+    return Outcome::no_match;
 
   Ints order;  // the result's axes, as they lie before the Transpose
   for (const std::int64_t axis : inverse_of(*perm))
