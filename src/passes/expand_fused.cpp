@@ -44,6 +44,7 @@ Outcome expand_fused_convolution(const Node& node, Rewriter& rw) {
       &rw.emit(Op::Conv, {&node.input(0), &node.input(1), node.optional_input(2)}, std::move(attributes));
   if (const Value* residual = node.optional_input(3)) result = &rw.emit(Op::Add, {result, residual});
 
+  if (activation->op == Op::Clip && !is_float(result->dtype())) return Outcome::no_match;
   std::vector<Attribute> settings;
   settings.reserve(activation->parameters.size());
   for (size_t i = 0; i < activation->parameters.size(); ++i)

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "ir/limits.h"
 #include "ir/sort.h"
 #include "ops/schema.h"
 #include "passes/dead_code.h"
@@ -78,6 +79,8 @@ void inline_calls(Model& model, Inferrer& inferrer, Journal& journal, size_t all
     size_t size = 0;
     for_each_node(*function->body, [&](const Node&) { ++size; });
     if (sites.size() * lasting_nodes(*function->body) > sites.size() + size + allowed_growth) continue;
+    // Nodes that would not last still double with each level of calls.
+    if (model.node_id_limit() + sites.size() * size > kMaxNodes) continue;
     for (Node* call : sites) {
       if (call->is_erased() || is_dead(*call) || !can_inline(*call)) continue;
       for (const OpsetImport& import : function->body->opsets) {

@@ -73,15 +73,15 @@ Problem make_axes_positive(Node& node) {
 }
 
 Problem gather_to_10(Node& node) {
+  const Tensor* given = node.input(1).constant();
   std::optional<Ints> indices =
-      node.input(1).constant() != nullptr ? std::optional(node.input(1).constant()->ints()) : std::nullopt;
+      given != nullptr && is_integer(given->dtype()) ? std::optional(given->ints()) : std::nullopt;
   if (!indices || std::ranges::all_of(*indices, [](std::int64_t index) { return index >= 0; })) return {};
   const std::optional<std::int64_t> axis = axis_of(node, 0);
   const std::optional<std::int64_t> size = axis ? (*node.input(0).shape())[*axis].constant() : std::nullopt;
   if (!size) return "it counts indices from the back of a dynamic dim";
   for (std::int64_t& index : *indices) index += index < 0 ? *size : 0;
-  set_constant(node, 1, Tensor::from_ints(node.input(1).dtype(), node.input(1).constant()->shape(), *indices),
-               "indices");
+  set_constant(node, 1, Tensor::from_ints(given->dtype(), given->shape(), *indices), "indices");
   return {};
 }
 

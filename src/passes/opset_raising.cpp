@@ -79,9 +79,11 @@ Problem require_one_output(Node& node) {
 
 // The old Resize sampled asymmetrically, and rounded down when enlarging and up when shrinking.
 Problem resize_to_11(Node& node) {
+  if (node.optional_input(1) == nullptr) return "it has no scales";
   Value& scales = node.input(1);
   if (node.text("mode", "nearest") == "nearest" && node.attribute("nearest_mode") == nullptr) {
-    if (scales.constant() == nullptr) return "its rounding depends on scales that are not constant";
+    if (scales.constant() == nullptr || !is_arithmetic(scales.dtype()))
+      return "its rounding depends on scales that are not constant";
     const std::vector<double> numbers = scales.constant()->doubles();
     const bool shrinks = std::ranges::any_of(numbers, [](double scale) { return scale < 1; });
     if (shrinks && std::ranges::any_of(numbers, [](double scale) { return scale > 1; }))
@@ -148,13 +150,16 @@ Problem grid_sample_to_20(Node& node) {
 
 // Its scale and bias were one for each group, and are now one for each channel.
 Problem group_normalization_to_21(Node& node) {
+  constexpr std::int64_t kMostChannels = 1 << 24;
   const std::int64_t groups = node.integer("num_groups", 0);
+  const bool has_inputs = node.inputs().size() == 3 && std::ranges::count(node.inputs(), nullptr) == 0;
   const std::int64_t channels =
-      node.inputs().size() == 3 && node.input(0).rank() >= 2 ? (*node.input(0).shape())[1].constant().value_or(0) : 0;
+      has_inputs && node.input(0).rank() >= 2 ? (*node.input(0).shape())[1].constant().value_or(0) : 0;
   if (groups <= 0 || channels == 0 || channels % groups != 0) return "its number of channels is unknown";
+  if (channels > kMostChannels) return "it has too many channels";
   for (const size_t slot : {1, 2}) {
     const Tensor* tensor = node.input(slot).constant();
-    if (tensor == nullptr || tensor->shape() != Ints{groups})
+    if (tensor == nullptr || !is_float(tensor->dtype()) || tensor->shape() != Ints{groups})
       return "its scale and bias are not constants, one for each group";
     set_constant(node, slot, picked(*tensor, {{groups, channels / groups}, {1, 0}}).reshaped({channels}),
                  node.input(slot).name());

@@ -48,7 +48,7 @@ const Value& emit_scaled(Rewriter& rw, const Value& x, double factor, size_t ran
 Outcome merge_scalings(const Node& node, Rewriter& rw) {
   const std::optional<Scaling> outer = scaling_of(&node);
   const std::optional<Scaling> inner = outer ? scaling_of(sole_producer(*outer->x)) : std::nullopt;
-  if (!inner || inner->x->dtype() == DType::undefined) return Outcome::no_match;
+  if (!inner || !is_float(inner->x->dtype())) return Outcome::no_match;
   const DType dtype = inner->x->dtype();
   const double factor = inner->factor * outer->factor;
   if (!is_ordinary(factor, dtype) || !is_ordinary(inner->factor, dtype))
@@ -60,7 +60,7 @@ Outcome merge_scalings(const Node& node, Rewriter& rw) {
 Outcome merge_matmul_scalings(const Node& node, Rewriter& rw) {
   const std::optional<Scaling> a = scaling_of(sole_producer(node.input(0)));
   const std::optional<Scaling> b = scaling_of(sole_producer(node.input(1)));
-  if (!a || !b || a->x->dtype() == DType::undefined || a->x->rank() != node.input(0).rank() || !b->x->rank() ||
+  if (!a || !b || !is_float(a->x->dtype()) || a->x->rank() != node.input(0).rank() || !b->x->rank() ||
       b->x->rank() != node.input(1).rank())
     return Outcome::no_match;
   // A larger factor could make a * (c * d) overflow where neither half did.
@@ -118,7 +118,8 @@ Outcome merge_clips(const Node& node, Rewriter& rw) {
   const std::optional<Limiter> inner = outer ? limiter_of(sole_producer(*outer->x)) : std::nullopt;
   // Before opset 11 the bounds are float32 attributes.
   const DType dtype = node.output().dtype();
-  if (!inner || !is_float(dtype) || (dtype == DType::float64 && rw.opset() < 12)) return Outcome::no_match;
+  if (!inner || !is_float(dtype) || inner->x->dtype() != dtype || (dtype == DType::float64 && rw.opset() < 12))
+    return Outcome::no_match;
   const auto [low, high] = outer->bounds;
   const ClipBounds bounds{std::clamp(inner->bounds.low, low, high), std::clamp(inner->bounds.high, low, high)};
   if (bounds.low == INFINITY || bounds.high == -INFINITY) return Outcome::no_match;

@@ -96,7 +96,7 @@ Outcome compare_whole_numbers(const Node& node, Rewriter& rw) {
   const Node* difference = magnitude != nullptr ? sole_producer(magnitude->input(0), Op::Sub) : nullptr;
   if (difference != nullptr && is_float(x.dtype()) && rw.can_emit(Op::Equal, x.dtype()))
     return rw.replace(node, rw.emit(Op::Equal, operands_of(*difference)));
-  return whole != *bound && std::isfinite(whole)
+  return whole != *bound && std::isfinite(whole) && is_float(x.dtype())
              ? rw.replace(node, rw.emit(node.op, {&x, &emit_scalar(rw, x.dtype(), whole)}))
              : Outcome::no_match;
 }
@@ -119,6 +119,7 @@ Outcome select_by_mask(const Node& node, Rewriter& rw) {
     if (cast == nullptr || cast->input(0).dtype() != DType::boolean) continue;
     if (!std::ranges::all_of(factor.uses(), [](const Use& use) { return use.node->op == Op::Mul; })) continue;
     const Value& x = node.input(1 - slot);
+    if (!is_arithmetic(x.dtype())) continue;
     if (is_float(x.dtype()) && !(range_of(x).is_bounded() && range_of(x).low >= 0))
       return rw.decline("the other factor may be negative or not finite");
     return rw.replace(node, rw.emit(Op::Where, {&cast->input(0), &x, &emit_scalar(rw, x.dtype(), 0)}));

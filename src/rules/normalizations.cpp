@@ -114,6 +114,8 @@ Outcome fold_into_normalization(const Node& node, Rewriter& rw) {
     return Outcome::no_match;
 
   const Tensor& constant = *operands->constant.constant();
+  if (!is_float(constant.dtype()) || !is_float(scale->dtype()) || (bias != nullptr && !is_float(bias->dtype())))
+    return Outcome::no_match;
   Ints padded = scale->shape();
   padded.insert(padded.begin(), std::max(constant.rank(), scale->rank()) - scale->rank(), 1);
   const std::optional<Strides> view = Strides::row_major(constant.shape()).broadcast_to(padded);

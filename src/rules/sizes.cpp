@@ -45,7 +45,7 @@ Outcome pick_sizes(const Node& node, Rewriter& rw) {
     return Outcome::no_match;
   Ints positions;
   const Node* shape = find_source(result, result.contents->items, positions);
-  if (shape == nullptr) return Outcome::no_match;
+  if (shape == nullptr || !shape->input(0).rank()) return Outcome::no_match;
 
   const auto is_gap = [](std::int64_t a, std::int64_t b) { return b != a + 1; };
   if (result.rank() == 1 && rw.opset() >= 15 && std::ranges::adjacent_find(positions, is_gap) == positions.end()) {
