@@ -96,9 +96,12 @@ set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
 target_link_libraries(onnxsmith_cli PRIVATE
   onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-if(mimalloc_FOUND AND NOT ONNXSMITH_SANITIZE)
-  # A large graph is millions of small allocations. The library leaves the choice of allocator to its user.
+if(ONNXSMITH_SANITIZE)
+  set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_SANITIZE)
+elseif(mimalloc_FOUND)
+  # The library leaves the choice of allocator to its user.
   target_link_libraries(onnxsmith_cli PRIVATE mimalloc)
+  set_source_files_properties(src/cli/allocator.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_MIMALLOC)
 endif()
 
 include(cmake/install.cmake)

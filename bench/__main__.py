@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 from bench import nodes, weights
+from bench.peers import suite as peers
 
-SUITES = {"weights": weights, "nodes": nodes}
+SUITES = {"peers": peers, "weights": weights, "nodes": nodes}
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")

@@ -5,5 +5,7 @@ function(sanitize_with target)
   target_link_options(${target} PUBLIC ${checks})
   # Abseil's tables would otherwise get another layout than that of its compiled library.
   target_compile_definitions(${target} PUBLIC _GLIBCXX_ASSERTIONS NDEBUG_SANITIZER)
-  target_sources(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/tests/support/sanitizer_options.cpp>)
+  set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+  target_sources(${target} INTERFACE
+    $<BUILD_INTERFACE:$<${is_program}:${PROJECT_SOURCE_DIR}/tests/support/sanitizer_options.cpp>>)
 endfunction()

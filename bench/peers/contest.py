@@ -81,7 +81,14 @@ class Contest:
         return replace(cost, cpu_seconds=cpu, wall_seconds=wall)
 
     def judged(self, result: Result, model: Path, output: Path, is_fp16: bool) -> Result:
-        command = [self.python, "-m", "bench.peers.judge", model, output, self.work / "out" / "expected"]
+        command: list[str | Path] = [
+            self.python,
+            "-m",
+            "bench.peers.judge",
+            model,
+            output,
+            self.work / "out" / "expected",
+        ]
         done = subprocess.run([*command, *(["--fp16"] if is_fp16 else [])], stdout=subprocess.PIPE, check=False)
         found = json.loads(done.stdout) if done.returncode == 0 else {"verdict": "does not run"}
         return replace(result, megabytes=size_of(output) / 1e6, **found)

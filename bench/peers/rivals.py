@@ -37,7 +37,9 @@ def basic_level(runtime: Any, source: Path, target: Path) -> None:
     options.optimized_model_filepath = str(target)
     options.add_session_config_entry("session.disable_prepacking", "1")  # work that the saved model has no part in
     if Path(f"{source}.data").exists():
-        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", f"{target.name}.data")
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_file_name", f"{target.name}.data"
+        )
     runtime.InferenceSession(str(source), options, providers=["CPUExecutionProvider"])
 
 

@@ -80,13 +80,15 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) {
   if (error != 0) throw std::system_error(error, std::generic_category());
 }
 
-std::string ChildProcess::stop() {
+ChildProcess::Ending ChildProcess::stop() {
   if (pid_ == 0) return {};
   kill(pid_, SIGKILL);
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   pid_ = 0;
-  return WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "exit status " + std::to_string(WEXITSTATUS(status));
+  if (!WIFSIGNALED(status)) return {"exit status " + std::to_string(WEXITSTATUS(status))};
+  const int number = WTERMSIG(status);
+  return {strsignal(number), number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP};
 }
 
 Channel connect_to_parent(std::uint64_t memory_limit) {

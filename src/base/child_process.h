@@ -40,8 +40,12 @@ class ChildProcess {
 
   Channel& channel() { return channel_; }
 
-  // Kills the child if it still runs, and says how it ended.
-  std::string stop();
+  struct Ending {
+    std::string description;
+    bool was_killed = false;  // by a signal that no fault of its own raises
+  };
+  // Kills the child if it still runs.
+  Ending stop();
 
  private:
   int pid_ = 0;

@@ -1,17 +1,44 @@
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+
+#include "base/fail.h"
 #include "base/signals.h"
 #include "cli/commands.h"
+#include "cli/outcome.h"
 #include "cli/terminal.h"
+#include "ops/schema.h"
+
+namespace onnxsmith::cli {
+namespace {
+
+int run_program(int argc, char** argv) {
+  try {
+    const auto command = parse_arguments(argc, argv);
+    // libonnx builds all its schemas on first use, which takes about as long as reading a model.
+    const auto schemas = std::async([] { find_schema(Op::Identity, 1); });
+    const int status = std::visit([](const auto& each) { return run(each); }, command);
+    if (status == 0 && std::ferror(stdout) != 0)
+      fail_output(
+          "the work was done, but its report could not be written to stdout\nFree some space, or send it elsewhere.");
+    return status;
+  } catch (const std::exception& exception) {
+    const Error error = as_error(exception);
+    print_error(error.what());
+    return static_cast<int>(error.kind());
+  }
+}
+
+}  // namespace
+}  // namespace onnxsmith::cli
 
 int main(int argc, char** argv) {
-  using namespace onnxsmith;
-  install_signal_handlers();
-  try {
-    return std::visit([](const auto& command) { return cli::run(command); }, cli::parse_arguments(argc, argv));
-  } catch (const Error& error) {
-    cli::print_error(error.what());
-    return static_cast<int>(error.kind());
-  } catch (const std::exception& error) {
-    cli::print_error(error.what());
-    return static_cast<int>(ErrorKind::input);
-  }
+  onnxsmith::install_signal_handlers();
+  const int status = onnxsmith::cli::run_program(argc, argv);
+#ifndef ONNXSMITH_SANITIZE
+  // Taking those schemas apart again would only cost time. The leak check needs an ordinary exit.
+  std::fflush(nullptr);
+  std::_Exit(status);
+#endif
+  return status;
 }

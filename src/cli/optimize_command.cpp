@@ -30,13 +30,8 @@ ModelOutcome optimize_one(const Task& task, OptimizeOptions options, bool makes_
     return {optimize(task.input, options)};
   } catch (const VerificationError& error) {
     return {error.report(), Error(error.kind(), error.what())};
-  } catch (const Error& error) {
-    return {nothing, error};
   } catch (const std::exception& error) {
-    return {nothing,
-            Error(ErrorKind::input,
-                  fmt::format("internal error: {}\nNothing was written. This is a bug in onnxsmith; please report it.",
-                              error.what()))};
+    return {nothing, as_error(error)};
   }
 }
 

@@ -43,4 +43,11 @@ inline std::string_view name_of(VerificationStatus status) {
   return std::array{"verified", "differs", "unverified", "skipped"}[static_cast<size_t>(status)];
 }
 
+// The library throws nothing but Error, unless it has a bug.
+inline Error as_error(const std::exception& exception) {
+  if (const auto* error = dynamic_cast<const Error*>(&exception)) return *error;
+  return {ErrorKind::input, std::string("internal error: ") + exception.what() +
+                                "\nNothing was written. This is a bug in onnxsmith; please report it."};
+}
+
 }  // namespace onnxsmith::cli

@@ -1,6 +1,7 @@
 #include "format/staged_model.h"
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "format/text_parser.h"
 #include "format/text_printer.h"
 
@@ -61,8 +62,14 @@ void StagedModel::write(bool durable, const std::function<void(double)>& progres
   if (stand_in_) stand_in_->finish(durable);
 }
 
-void StagedModel::publish() {
+void StagedModel::publish(const FileStamp& expected) {
   const FolderLock lock(folder_of(destination_));
+  if (const FileStamp found = FileStamp::of(destination_); found != expected && found != FileStamp()) {
+    fail_output(
+        "another process wrote {} while this run was working\nThat file was left as it is. Run again to replace it, or "
+        "choose another name with -o.",
+        quote(destination_.string()));
+  }
   std::error_code ignored;
   if (data_ && fs::exists(destination_, ignored) && fs::exists(data_path_of(destination_), ignored))
     return replace_pair();

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/file_stamp.h"
 #include "base/temporary_file.h"
 #include "format/encode.h"
 
@@ -33,7 +34,8 @@ class StagedModel {
   const std::filesystem::path& runnable_path() const { return (stand_in_ ? stand_in_ : file_)->path(); }
 
   // Wherever the process dies, the destination holds the old model with its data, or the new one with its data.
-  void publish();
+  // Throws an output error if the destination is no longer the `expected` one: it is then another run's result.
+  void publish(const FileStamp& expected);
 
  private:
   void replace_pair();

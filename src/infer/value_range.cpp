@@ -152,7 +152,10 @@ ValueRange of_result(const Node& node, size_t output) {
     case Op::Concat: return combined(hull);
     case Op::ScatterND:
     case Op::ScatterElements: return node.text("reduction", "none") == "none" ? hull(x, in(2)) : ValueRange();
-    case Op::Range: return hull(x, in(1));
+    case Op::Range: {
+      const ValueRange ends = hull(x, in(1));
+      return {ends.low, ends.high, ends.is_whole && in(2).is_whole};
+    }
     case Op::Max: return combined(greater_of);
     case Op::Min: return combined(lesser_of);
     case Op::Relu: return greater_of(x, kZero);

@@ -21,6 +21,7 @@ std::vector<Op> every_op();
 
 bool is_unary(Op op);
 bool is_broadcasting(Op op);
+inline bool is_elementwise(Op op) { return is_unary(op) || is_broadcasting(op); }
 bool is_reduction(Op op);
 bool is_reshaping(Op op);
 

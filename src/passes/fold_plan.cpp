@@ -7,6 +7,7 @@
 
 #include "base/min_cut.h"
 #include "ops/evaluate.h"
+#include "ops/operands.h"
 #include "ops/purity.h"
 
 namespace onnxsmith {
@@ -19,8 +20,7 @@ constexpr int kDeepestRecipe = 8;
 
 std::optional<std::int64_t> stored_bytes(const Value& value) {
   if (value.constant() != nullptr) return value.constant()->byte_size();
-  const std::optional<Ints> shape =
-      value.shape() != nullptr && value.dtype() != DType::undefined ? to_ints(*value.shape()) : std::nullopt;
+  const std::optional<Ints> shape = value.dtype() != DType::undefined ? static_shape(value) : std::nullopt;
   const std::optional<std::uint64_t> count = shape ? element_count(*shape) : std::nullopt;
   constexpr std::uint64_t kBytesOfString = 16;
   if (!count || *count > std::uint64_t{1} << 40) return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "ir/limits.h"
 #include "ir/sort.h"
+#include "ops/data_flow.h"
 #include "ops/schema.h"
 #include "passes/dead_code.h"
 #include "passes/weights.h"
@@ -18,19 +19,10 @@ namespace {
 
 // How many nodes a copy would keep, if types, shapes and attributes are known where it is called.
 size_t lasting_nodes(const Graph& body) {
-  std::vector<bool> holds_data(body.model().value_id_limit());
-  for (const Value* input : body.inputs()) holds_data[input->id()] = true;
   size_t count = 0;
-  for (const Node& node : body.nodes()) {
-    const std::vector<Value*> read = node.op == Op::CastLike ? std::vector{&node.input(0)} : dependencies(node);
-    if (node.op == Op::Shape || node.op == Op::Size ||
-        std::ranges::none_of(read, [&](const Value* value) { return holds_data[value->id()]; }))
-      continue;
-    for (const Value* output : node.outputs()) {
-      if (output != nullptr) holds_data[output->id()] = true;
-    }
-    size_t cost = node.op == Op::Identity || node.op == Op::CastLike ? 0 : 1;
-    for (Graph* subgraph : node.subgraphs()) {
+  for (const Node* node : nodes_on_data(body)) {
+    size_t cost = node->op == Op::Identity || node->op == Op::CastLike ? 0 : 1;
+    for (Graph* subgraph : node->subgraphs()) {
       size_t inside = 0;
       for_each_node(*subgraph, [&](const Node&) { ++inside; });
       cost = std::max(cost, inside);

@@ -20,8 +20,6 @@ constexpr std::int64_t kLongestSum = 2048;
 
 bool is_among(Op op, std::initializer_list<Op> ops) { return std::ranges::find(ops, op) != ops.end(); }
 
-bool is_elementwise(const Node& node) { return is_unary(node.op) || is_broadcasting(node.op); }
-
 // Its result is of ordinary size, whatever its input's is.
 bool bounds_result(const Node& node) {
   return is_among(node.op, {Op::Softmax, Op::LogSoftmax, Op::Sigmoid, Op::Tanh, Op::HardSigmoid, Op::Erf, Op::Sin,
@@ -100,7 +98,7 @@ class HazardFinder {
       const Node* node =
           reached[i] != nullptr && reached[i]->dtype() == DType::float32 ? reached[i]->producer() : nullptr;
       if (node == nullptr ||
-          !(is_elementwise(*node) || only_moves(*node) || is_reduction(node->op) || node->op == Op::AffineGrid))
+          !(is_elementwise(node->op) || only_moves(*node) || is_reduction(node->op) || node->op == Op::AffineGrid))
         continue;
       kept_.keep(*node, reason);
       for (const Value* input : node->inputs()) {
@@ -150,7 +148,7 @@ class HazardFinder {
       if (node.optional_output(0) == nullptr) return;
       if (is_large && spreads) {
         keep_after(node.output(), kept_for::kLargeConstant, [](const Node& each) {
-          return (is_elementwise(each) || only_moves(each) || is_reduction(each.op)) && !bounds_result(each);
+          return (is_elementwise(each.op) || only_moves(each) || is_reduction(each.op)) && !bounds_result(each);
         });
       }
       if (is_tiny && is_single && node.op != Op::Div) {
@@ -193,8 +191,8 @@ class HazardFinder {
       const bool is_root =
           reader.op == Op::Sqrt || (reader.op == Op::Pow && std::abs(scalar_in(&reader.input(1)).value_or(1)) < 1);
       const bool ends = is_root || bounds_result(reader) || (reader.op == Op::Div && use.slot == 1);
-      const bool goes_on = steps_left > 0 && (is_elementwise(reader) || is_reduction(reader.op) || only_moves(reader) ||
-                                              reader.op == Op::AveragePool);
+      const bool goes_on = steps_left > 0 && (is_elementwise(reader.op) || is_reduction(reader.op) ||
+                                              only_moves(reader) || reader.op == Op::AveragePool);
       if (!ends && !(goes_on && keep_until_reduced(reader.output(), steps_left - 1))) continue;
       kept_.keep(reader, kept_for::kPowers);
       if (is_root) keep_normalizing(reader.output());

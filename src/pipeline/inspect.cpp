@@ -70,7 +70,7 @@ void describe_run(Workpiece& work, const InspectOptions& options, InspectReport&
 
 InspectReport run_inspect(const fs::path& input, const InspectOptions& given) {
   const OptimizeOptions options{.dims = given.dims, .input_shapes = given.input_shapes, .target = given.target};
-  const bool is_golf = find_target(given.target).name == kNeuroGolf;
+  const bool is_golf = names_neurogolf(given.target);
   InspectReport report{.input = input};
   LoadedModel loaded = read_model(input, Leniency::lenient);
   describe_file(loaded, report);

@@ -20,7 +20,7 @@
 #include "pipeline/workpiece.h"
 #include "rules/rule_file.h"
 #include "targets/assessment.h"
-#include "targets/neurogolf.h"
+#include "targets/target.h"
 #include "verify/verifier.h"
 
 namespace onnxsmith {
@@ -36,7 +36,7 @@ void check_options(const OptimizeOptions& options) {
     fail_usage("--weights-only contradicts {}\nLeave one out.",
                options.convert_io ? "--convert-io" : "--precision fp32");
   }
-  if (find_target(options.target).name == kNeuroGolf &&
+  if (names_neurogolf(options.target) &&
       (options.minimize == Minimize::size || options.precision || options.weights_only || options.external_data)) {
     fail_usage(
         "--target neurogolf chooses types and storage itself\nLeave out --minimize size, --precision, --weights-only "
@@ -58,10 +58,28 @@ class Job {
       : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input}, watch_(options, rules) {}
 
   OptimizeReport run() {
+    try {
+      make_result();
+    } catch (const Error&) {
+      // That would explain any failure.
+      require_unchanged_input();
+      throw;
+    }
+    require_unchanged_input();
+    require_acceptable();
+    if (!options_.dry_run) publish();
+    return std::move(report_);
+  }
+
+ private:
+  void make_result() {
     permissions_ = permissions_for(options_, rules_, report_.warnings);
     progress("reading", 0);
+    input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
     work_ = std::make_unique<Workpiece>(report_.input, options_, permissions_);
+    for (const fs::path& path : work_->source().data_files) input_stamps_.emplace(path, FileStamp::of(path));
     report_.output = choose_destination(report_.input, options_);
+    earlier_output_ = FileStamp::of(report_.output);
     if (options_.verify && !options_.dry_run) prepare_verifier();
 
     progress("simplifying", 0);
@@ -82,12 +100,18 @@ class Job {
       report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
     }
     describe();
-    require_acceptable();
-    if (!options_.dry_run) publish();
-    return std::move(report_);
   }
 
- private:
+  // A mapped file shows what others write to it, and the runtime reads it anew.
+  void require_unchanged_input() const {
+    for (const auto& [path, stamp] : input_stamps_) {
+      if (FileStamp::of(path) == stamp) continue;
+      fail_input(
+          "{} was changed or cut short while in use\nNothing was written. Run again once nothing else is writing it.",
+          quote(path.string()));
+    }
+  }
+
   void progress(std::string_view stage, double done) const {
     if (options_.progress) options_.progress(stage, done);
   }
@@ -235,7 +259,7 @@ class Job {
     std::erase_if(old_data, [&](const fs::path& path) {
       return staged_->has_data_file() && is_same_file(path, data_path_of(report_.output));
     });
-    staged_->publish();
+    staged_->publish(earlier_output_);
     report_.written = true;
     if (!replaced_input || old_data.empty()) return;
     report_.suggestions.push_back(fmt::format(
@@ -248,6 +272,8 @@ class Job {
   const DeclineListener& on_decline_;
   OptimizeReport report_;
   Permissions permissions_;
+  std::map<fs::path, FileStamp> input_stamps_;
+  FileStamp earlier_output_;
   std::optional<Workpiece> repaired_;  // the verifier's view of the input
   std::optional<Verifier> verifier_;
   std::unique_ptr<Workpiece> work_;
@@ -262,7 +288,7 @@ OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input,
                              const DeclineListener& on_decline) {
   return guarded([&] {
     check_options(options);
-    const bool is_golf = find_target(options.target).name == kNeuroGolf;
+    const bool is_golf = names_neurogolf(options.target);
     return Job(rules, input, is_golf ? cheapest_for_golf(input, options, rules) : options, on_decline).run();
   });
 }

@@ -56,7 +56,7 @@ bool follows_layout(const Node& node, size_t rank) {
   if (node.op == Op::Other || node.inputs().size() > kMostNeighbours || node.optional_output(0) == nullptr ||
       node.output().rank() != rank)
     return false;
-  if (is_unary(node.op) || is_broadcasting(node.op)) return true;
+  if (is_elementwise(node.op)) return true;
   if (is_reduction(node.op)) return node.integer("keepdims", 1) != 0 && !reduced_axes(node).value_or(Ints()).empty();
   switch (node.op) {
     case Op::Concat:

@@ -45,8 +45,7 @@ const Value* pick_from(Rewriter& rw, const Node& pick, const Value& whole, const
 Outcome hoist_slice(const Node& node, Rewriter& rw) {
   const Value& whole = node.input(0);
   const Node* work = sole_producer(whole);
-  if (work == nullptr || !(is_unary(work->op) || is_broadcasting(work->op)) || work->op == Op::PRelu ||
-      whole.shape() == nullptr)
+  if (work == nullptr || !is_elementwise(work->op) || work->op == Op::PRelu || whole.shape() == nullptr)
     return Outcome::no_match;
   if (node.op == Op::Gather ? node.input(1).rank() != 1 || !axis_of(node, 0) : !sliced_axes(node))
     return Outcome::no_match;

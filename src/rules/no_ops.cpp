@@ -31,7 +31,7 @@ Outcome remove_dropout(const Node& node, Rewriter& rw) {
   const Value* mask = node.optional_output(1);
   if (mask == nullptr || mask->uses().empty()) return rw.replace(node, x);
   // Before opset 12 runtimes leave the mask false. For a dynamic shape it would take two nodes to make.
-  const std::optional<Ints> shape = x.shape() != nullptr && rw.opset() >= 12 ? to_ints(*x.shape()) : std::nullopt;
+  const std::optional<Ints> shape = rw.opset() >= 12 ? static_shape(x) : std::nullopt;
   if (!shape) return rw.decline("the mask is read");
   const Tensor truth = Tensor::from_ints(DType::boolean, {1}, Ints{1});
   return rw.replace(node, {&x, &rw.emit(Op::ConstantOfShape, {&rw.list(*shape, "shape")}, {{"value", truth}})});

@@ -11,7 +11,7 @@
 namespace onnxsmith {
 namespace {
 
-std::optional<double> fill_of(const Node& pad) {
+std::optional<double> padding_value(const Node& pad) {
   if (pad.text("mode", "constant") != "constant") return std::nullopt;
   return pad.optional_input(2) != nullptr ? scalar_in(&pad.input(2)) : pad.real("value", 0);
 }
@@ -24,7 +24,7 @@ bool is_never_negative(const Value& value) {
 
 // A MaxPool's own padding never wins the maximum. The others pad with 0, or a ConvInteger with its zero point.
 bool pads_alike(const Node& node, const Node& pad) {
-  const std::optional<double> fill = fill_of(pad);
+  const std::optional<double> fill = padding_value(pad);
   if (node.op == Op::MaxPool) return fill == -INFINITY || (fill && *fill <= 0 && is_never_negative(pad.input(0)));
   return fill &&
          fill == (node.op == Op::ConvInteger && node.optional_input(2) != nullptr ? scalar_in(&node.input(2)) : 0);
@@ -89,7 +89,8 @@ Outcome merge_pads(const Node& node, Rewriter& rw) {
   const Node* inner = sole_producer(node.input(0), Op::Pad);
   const auto amounts_of = [](const Node& pad) { return to_ints(pads_of(pad).value_or(Shape(1))); };
   const std::optional<Ints> first =
-      inner != nullptr && fill_of(*inner) && fill_of(*inner) == fill_of(node) ? amounts_of(*inner) : std::nullopt;
+      inner != nullptr && padding_value(*inner) && padding_value(*inner) == padding_value(node) ? amounts_of(*inner)
+                                                                                                : std::nullopt;
   std::optional<Ints> sums = first ? amounts_of(node) : std::nullopt;
   if (!sums || sums->size() != first->size()) return Outcome::no_match;
   for (size_t i = 0; i < sums->size(); ++i) {

@@ -47,7 +47,7 @@ Outcome merge_reshapes(const Node& node, Rewriter& rw) {
 
 // The operand that gives an elementwise node its shape, if all the others hold one number.
 const Value* only_tensor_operand(const Node& node) {
-  if (!is_unary(node.op) && !is_broadcasting(node.op)) return nullptr;
+  if (!is_elementwise(node.op)) return nullptr;
   const Value* found = nullptr;
   for (const Value* input : node.inputs()) {
     if (input == nullptr || input == found || input->rank() == 0) continue;

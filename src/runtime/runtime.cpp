@@ -127,16 +127,16 @@ std::string Runtime::exchange(const MessageWriter& request) {
 std::string Runtime::await_reply() {
   std::optional<std::string> reply = child_->channel().receive(deadline_);
   if (!reply) {
-    const std::string ending = child_->stop();
+    const ChildProcess::Ending ending = child_->stop();
     child_.reset();
     if (std::chrono::steady_clock::now() >= deadline_) {
       throw RuntimeFailure(Cause::out_of_time,
                            fmt::format("it went over the time budget of {} s", budget_.time.count() / 1000));
     }
     // A kill comes from outside, usually from a system that is short of memory.
-    if (ending == "Killed")
+    if (ending.was_killed)
       throw RuntimeFailure(Cause::out_of_memory, "the runtime was killed, perhaps for lack of memory");
-    throw RuntimeFailure(Cause::crashed, fmt::format("the runtime crashed ({})", ending));
+    throw RuntimeFailure(Cause::crashed, fmt::format("the runtime crashed ({})", ending.description));
   }
   MessageReader reader(*reply);
   if (static_cast<Status>(reader.number()) == Status::ok) return std::move(*reply);

@@ -76,6 +76,7 @@ Outcome separate_conv_bias(const Node& node, Rewriter& rw) {
 
 Outcome clip_to_max_min(const Node& node, Rewriter& rw) {
   if (!rw.is_objected_to(node, about::kInput)) return Outcome::no_match;
+  if (!node.attributes.empty()) return rw.decline("its bounds are attributes");
   const Value* x = &node.input(0);
   if (const Value* low = node.optional_input(1)) x = &rw.emit(Op::Max, {x, low});
   if (const Value* high = node.optional_input(2)) x = &rw.emit(Op::Min, {x, high});

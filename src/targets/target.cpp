@@ -38,6 +38,14 @@ constexpr std::array kEntries{
 
 std::string_view family_of(std::string_view name) { return name.substr(0, name.find(':')); }
 
+const Entry& entry_for(const std::string& name) {
+  const std::string wanted = lower_case(name);
+  for (const Entry& entry : kEntries) {
+    if (wanted == entry.name || wanted == family_of(entry.name)) return entry;
+  }
+  fail_usage("there is no target {}\nGive one of {}.", quote(name), join(targets(), ", "));
+}
+
 }  // namespace
 
 std::vector<std::string> targets() {
@@ -52,11 +60,10 @@ std::vector<std::string> targets() {
 
 NamedTarget find_target(const std::string& name) {
   if (name.empty()) return {};
-  const std::string wanted = lower_case(name);
-  for (const Entry& entry : kEntries) {
-    if (wanted == entry.name || wanted == family_of(entry.name)) return {std::string(entry.name), entry.make()};
-  }
-  fail_usage("there is no target {}\nGive one of {}.", quote(name), join(targets(), ", "));
+  const Entry& entry = entry_for(name);
+  return {std::string(entry.name), entry.make()};
 }
+
+bool names_neurogolf(const std::string& name) { return !name.empty() && entry_for(name).name == kNeuroGolf; }
 
 }  // namespace onnxsmith

@@ -31,5 +31,6 @@ struct NamedTarget {
 
 // Empty for an empty name. An unknown one is a usage error.
 NamedTarget find_target(const std::string& name);
+bool names_neurogolf(const std::string& name);
 
 }  // namespace onnxsmith

@@ -173,7 +173,8 @@ class Mutator {
       case 0: return node.set_op_type(pick(schemas).Name());
       case 1:
       case 2: return mutate_list(*node.mutable_input(), [&] { return pick(names_); });
-      case 3: return mutate_list(*node.mutable_output(), [&] { return below(2) == 0 ? "" : std::to_string(random_()); });
+      case 3:
+        return mutate_list(*node.mutable_output(), [&] { return below(2) == 0 ? "" : std::to_string(random_()); });
       case 4: return node.attribute_size() > 0 ? node.mutable_attribute()->RemoveLast() : void();
       case 5:
       case 6: return add_attribute(node);

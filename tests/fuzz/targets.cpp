@@ -83,7 +83,8 @@ void external_data(std::string_view bytes) {
   lines.resize(5);
   WireWriter tensor;
   tensor.integer(field::tensor::data_type, parse_integer(lines[0]).value_or(1));
-  for (const std::string_view dim : split(lines[1], ',')) tensor.integer(field::tensor::dims, parse_integer(dim).value_or(1));
+  for (const std::string_view dim : split(lines[1], ','))
+    tensor.integer(field::tensor::dims, parse_integer(dim).value_or(1));
   size_t line = 2;
   for (const char* key : {"location", "offset", "length"}) {
     const std::string_view value = lines[line++];
@@ -133,7 +134,8 @@ void rule_file(std::string_view bytes) {
 OptimizeOptions options_for(std::string_view model) {
   std::uint64_t digits = 0;
   accepts<WireError>([&] {
-    for (const Field& field : Fields(model)) digits = field.number == field::model::model_version ? field.varint : digits;
+    for (const Field& field : Fields(model))
+      digits = field.number == field::model::model_version ? field.varint : digits;
   });
   const auto draw = [&](std::uint64_t choices) { return std::exchange(digits, digits / choices) % choices; };
   static const std::vector<std::string> all_targets = onnxsmith::targets();
@@ -160,9 +162,9 @@ void pipeline(std::string_view bytes) {
   require(accepts([&] { read_model(options.output); }), "the result cannot be read");
 }
 
-constexpr std::array kTargets{Target{"wire", wire, false},           Target{"external_data", external_data, false},
-                              Target{"npy", npy, false},             Target{"npz", npz, false},
-                              Target{"rule_file", rule_file, false}, Target{"pipeline", pipeline, true}};
+constexpr std::array kTargets{
+    Target{"wire", wire, false}, Target{"external_data", external_data, false}, Target{"npy", npy, false},
+    Target{"npz", npz, false},   Target{"rule_file", rule_file, false},         Target{"pipeline", pipeline, true}};
 
 }  // namespace
 

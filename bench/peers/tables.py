@@ -1,0 +1,92 @@
+"""The results as Markdown."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from bench.peers.contest import FP16, INPUT, TOOLS, UNVERIFIED, VERIFIED, Result
+
+# Each with its heading and format, and the factor by which a peer must lead for that to count as more than noise.
+MEASURES = {
+    "nodes": ("nodes", "{:,}", 1.0),
+    "megabytes": ("MB", "{:,.1f}", 1.01),
+    "cpu_seconds": ("CPU s", "{:.3g}", 1.1),
+    "wall_seconds": ("wall s", "{:.3g}", 1.1),
+    "peak_megabytes": ("peak MB", "{:,.0f}", 1.1),
+    "load_seconds": ("load s", "{:.3g}", 1.25),
+    "run_seconds": ("run s", "{:.3g}", 1.25),
+}
+HEADINGS = [heading for heading, _, _ in MEASURES.values()]
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+def cell(measure: str, value: float | None) -> str:
+    return "" if value is None else MEASURES[measure][1].format(value)
+
+
+def of_tool(results: Sequence[Result], name: str) -> list[Result]:
+    return [result for result in results if result.tool == name]
+
+
+def totals(results: Sequence[Result]) -> str:
+    """Sums, but the highest peak. A figure that some model lacks is left out."""
+
+    def total(own: list[Result], measure: str) -> str:
+        values = [getattr(result, measure) for result in own]
+        combine: Callable[[list[float]], float] = max if measure == "peak_megabytes" else sum
+        return cell(measure, None if None in values else combine(values))
+
+    rows = []
+    for name in [INPUT, *(tool.name for tool in TOOLS)]:
+        own = of_tool(results, name)
+        right = f"{sum(result.verdict == 'right' for result in own)} of {len(own)}"
+        rows.append([name, right, *(total(own, measure) for measure in MEASURES)])
+    return table(["", "right", *HEADINGS], rows)
+
+
+def leads(ours: Result, peers: list[Result], measures: Iterable[str]) -> list[str]:
+    peers = [peer for peer in peers if peer.verdict == "right"]
+    if ours.verdict != "right":
+        return [f"right: {', '.join(peer.tool for peer in peers)}"] if peers else []
+    found = []
+    for measure in measures:
+        heading, _, margin = MEASURES[measure]
+        own = getattr(ours, measure)
+        ahead = [
+            f"{peer.tool} {cell(measure, getattr(peer, measure))}"
+            for peer in peers
+            if getattr(peer, measure) * margin < own
+        ]
+        found += [f"{heading} {cell(measure, own)}: {', '.join(ahead)}"] if ahead else []
+    return found
+
+
+def peers_wins(results: Sequence[Result]) -> str:
+    """Our own figure, then those of the peers whose right result beats it."""
+    costs = ["cpu_seconds", "wall_seconds", "peak_megabytes"]
+    rows = []
+    for ours, measures in (UNVERIFIED, list(MEASURES)), (VERIFIED, costs), (FP16, list(MEASURES)):
+        names = [tool.name for tool in TOOLS if tool.is_peer and tool.is_fp16 == ours.is_fp16]
+        for own in of_tool(results, ours.name):
+            peers = [result for result in results if result.model == own.model and result.tool in names]
+            if found := leads(own, peers, measures):
+                rows.append([ours.name, own.model, "<br>".join(found)])
+    return table(["", "model", "our figure, and the peers that beat it"], rows)
+
+
+def details(results: Sequence[Result]) -> str:
+    def error(result: Result) -> str:
+        return "" if result.error is None else f"{result.error:.1e}" if math.isfinite(result.error) else "infinite"
+
+    return table(
+        ["model", "tool", "verdict", "error", *HEADINGS],
+        (
+            [result.model if result.tool == INPUT else "", result.tool, result.verdict, error(result)]
+            + [cell(measure, getattr(result, measure)) for measure in MEASURES]
+            for result in results
+        ),
+    )
