@@ -65,6 +65,7 @@ Outcome hoist_slice(const Node& node, Rewriter& rw) {
 
 // Between a Cast and a node that only picks elements lies the picked tensor or the cast one, whichever is smaller.
 Outcome move_cast(const Node& node, Rewriter& rw) {
+  if (node.op != Op::Cast && !only_picks(node)) return Outcome::no_match;
   const Value& between = node.input(0);
   const Node* first = sole_producer(between);
   if (first == nullptr) return Outcome::no_match;
