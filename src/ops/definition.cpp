@@ -5,6 +5,7 @@
 
 #include "format/encode.h"
 #include "format/type_codec.h"
+#include "ops/onnx_inference.h"
 #include "ops/schema.h"
 
 namespace onnxsmith {
@@ -43,6 +44,8 @@ bool has_definition(const Node& node) {
 
 std::string encode_definition(const Node& node) try {
   if (!has_definition(node) || !node.subgraphs().empty()) return {};
+  // The builders of functions trust the node as inference does.
+  if (!infer_with_libonnx(node).problem.empty()) return {};
   onnx::ModelProto model;
   onnx::GraphProto& graph = *model.mutable_graph();
   onnx::NodeProto call;

@@ -6,8 +6,7 @@
 
 namespace onnxsmith {
 
-Equation equation_of(const Node& node) {
-  std::string text(node.text("equation", ""));
+Equation parse_equation(std::string text) {
   std::erase(text, ' ');
   const size_t arrow = text.find("->");
   const std::vector<std::string_view> terms = split(std::string_view(text).substr(0, arrow), ',');
@@ -20,5 +19,7 @@ Equation equation_of(const Node& node) {
   }
   return {std::move(operands), std::move(result), false};
 }
+
+Equation equation_of(const Node& node) { return parse_equation(std::string(node.text("equation", ""))); }
 
 }  // namespace onnxsmith

@@ -14,6 +14,7 @@ struct Equation {
   bool is_explicit = false;
 };
 
+Equation parse_equation(std::string text);
 Equation equation_of(const Node& node);
 
 }  // namespace onnxsmith

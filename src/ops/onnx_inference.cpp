@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "format/encode.h"
 #include "ir/limits.h"
+#include "ops/inference_guard.h"
 #include "ops/operands.h"
 #include "ops/schema.h"
 
@@ -129,6 +130,7 @@ InferredTypes infer_with_libonnx(const Node& node) {
   TypeBridge bridge;
   Context context(node, bridge);
   try {
+    guard_inference(*node.schema->source, context);
     node.schema->source->GetTypeAndShapeInferenceFunction()(context);
   } catch (const std::exception& error) {
     result.problem = printable(error.what());

@@ -4,9 +4,26 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include "base/text.h"
+#include "ops/inference_guard.h"
 
 namespace onnxsmith {
 namespace {
+
+class GuardedSchemas final : public onnx::ISchemaRegistry {
+ public:
+  const onnx::OpSchema* GetSchema(const std::string& name, int opset, const std::string& domain) const override {
+    const onnx::OpSchema* source = onnx::OpSchemaRegistry::Schema(name, opset, domain);
+    if (source == nullptr || !source->has_type_and_shape_inference_function()) return source;
+    return &copies_.try_emplace(source, *source)
+                .first->second.TypeAndShapeInferenceFunction([source](onnx::InferenceContext& context) {
+                  guard_inference(*source, context);
+                  source->GetTypeAndShapeInferenceFunction()(context);
+                });
+  }
+
+ private:
+  mutable std::map<const onnx::OpSchema*, onnx::OpSchema> copies_;
+};
 
 StrictValue value_of(const onnx::TypeProto& type) {
   StrictValue value{dtype_from_code(type.tensor_type().elem_type())};
@@ -24,9 +41,10 @@ StrictResult infer_strictly(const std::string& bytes) {
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes)) return {"it is not a binary model"};
   try {
-    onnx::checker::check_model(model, true);
-    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(),
-                                       onnx::ShapeInferenceOptions(false, 1, false));
+    onnx::checker::check_model(model);
+    // With the types checked, this is the inference of the checker's full check, and it gives the same shapes.
+    const GuardedSchemas schemas;
+    onnx::shape_inference::InferShapes(model, &schemas, onnx::ShapeInferenceOptions(true, 1, false));
   } catch (const std::exception& error) {
     constexpr size_t kLongest = 200;
     return {"ONNX's checker or strict inference fails: " +

@@ -272,6 +272,7 @@ class Liberation {
       if (input != nullptr && sizes_.contains(input->id()) && !is_target) refuse(node, "computes with the batch size");
       const Place* place = place_of(input);
       if (place == nullptr) continue;
+      if (input->shape() == nullptr) refuse(node, "has an operand that cannot be repeated for each sample");
       const bool reshapes = is_reshaping(node.op) && slot == 0;
       const bool is_squeezed =
           node.op == Op::Squeeze && (*input->shape())[place->axis] == batch_ &&

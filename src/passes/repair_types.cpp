@@ -65,6 +65,13 @@ bool fits_in(DType dtype, const Tensor& tensor) {
   return fits;
 }
 
+// Before opset 13 it has no bfloat16, and each Cast that was added would call for another.
+bool has_cast(const Graph& graph, DType dtype) {
+  const Schema* schema = find_schema(Op::Cast, graph.opset());
+  return schema != nullptr && schema->input(0)->accepts(dtype) &&
+         schema->attribute("to")->kind == AttributeKind::integer;
+}
+
 DType wider_of(DType a, DType b) {
   if (a == b || a == DType::float64) return a;
   return b == DType::float64 ? b : DType::float32;
@@ -83,7 +90,7 @@ void TypeRepair::restore_float32(Node& node) {
     const Value* input = node.inputs()[slot];
     const Parameter& parameter = *node.schema->input(slot);
     if (input == nullptr || !is_half(input->dtype()) || parameter.accepts(input->dtype()) ||
-        !parameter.accepts(DType::float32))
+        !parameter.accepts(DType::float32) || !has_cast(node.graph(), input->dtype()))
       continue;
     journal_.perform(kRestoreFloat32, node.name, [&] { convert_input(node, slot, DType::float32); });
   }
@@ -98,7 +105,7 @@ void TypeRepair::unify_group(Node& node, int group) {
   bool is_mixed = false;
   for (const size_t slot : slots) {
     const DType dtype = node.input(slot).dtype();
-    if (!is_float(dtype)) return;
+    if (!is_float(dtype) || !has_cast(node.graph(), dtype)) return;
     is_mixed = is_mixed || (wide != DType::undefined && dtype != wide);
     wide = wide == DType::undefined ? dtype : wider_of(wide, dtype);
     if (is_half(dtype)) half = dtype;
@@ -147,6 +154,7 @@ void TypeRepair::convert_output(Graph& graph, size_t slot, DType dtype) {
   Value& value = *graph.outputs()[slot];
   if (value.dtype() == dtype || !is_float(value.dtype()) || !is_float(dtype) || (graph.is_main() && value.is_input()))
     return;
+  if (!has_cast(graph, value.dtype()) || !has_cast(graph, dtype)) return;
   journal_.perform(kCastMixedFloats, value.name(), [&] {
     Value& cast = add_cast(value, dtype, graph, nullptr);
     if (graph.is_main()) Graph::swap_names(value, cast);

@@ -177,6 +177,23 @@ def test_what_cannot_be_repaired_has_no_fix(check):
 
 
 @pytest.mark.parametrize(
+    ("name", "demand"),
+    [
+        ("axis-beyond-int32", "axis must be from -2 to 2"),
+        ("negative-batch-dims", "batch_dims must be from 0"),
+        ("result-label-of-no-operand", "equation must give each label"),
+        ("empty-depth", "depth must hold one number"),
+        ("endless-shape-operand", "shape operand must list fewer dims"),
+        ("no-attention-heads", "q_num_heads must be from 1"),
+        ("split-into-empty-parts", "split must be positive"),
+    ],
+)
+def test_a_node_that_would_crash_libonnx_is_named_as_invalid(name, demand):
+    findings = tool.check_file(tool.ROOT / "tests/fuzz/inputs/pipeline" / f"{name}.onnxtxt")["findings"]
+    assert [finding["code"] for finding in findings if demand in finding["message"]] == ["invalid-node"]
+
+
+@pytest.mark.parametrize(
     ("body", "pieces"),
     [
         ("y = Relu(x)", 1),
