@@ -137,7 +137,9 @@ std::string summary_line(const ModelOutcome& outcome, size_t name_width) {
                                  ? styled("failed", Style::red)
                                  : (report.after.neurogolf ? golf_gain(report) : sizes(report.before, report.after)) +
                                        "  " + status_word(report.verification.status);
-  return fmt::format("{:<{}}  {}\n", printable(report.input.string()), name_width, result);
+  const size_t notes = outcome.error ? 0 : report.verification.notes.size();
+  return fmt::format("{:<{}}  {}{}\n", printable(report.input.string()), name_width, result,
+                     notes > 0 ? ", with " + counted(notes, "note") + " (--verbose)" : "");
 }
 
 std::string total_line(std::span<const ModelOutcome> outcomes) {

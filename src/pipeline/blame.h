@@ -2,7 +2,8 @@
 
 #include <functional>
 #include <optional>
-#include <vector>
+#include <span>
+#include <string>
 
 #include "rewrite/journal.h"
 
@@ -13,5 +14,9 @@ namespace onnxsmith {
 // blame.
 std::optional<Withdrawal> find_guilty_step(const Journal& journal, Permissions permissions,
                                            const std::function<bool(const Permissions&)>& differs);
+
+// Forbids the last of the guilty steps, and more if they show a pattern. Returns a warning that says what.
+std::string withdraw_last(std::span<const Withdrawal> guilty, std::span<const RuleInfo* const> rules,
+                          Permissions& permissions);
 
 }  // namespace onnxsmith

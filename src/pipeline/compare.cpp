@@ -111,6 +111,19 @@ std::optional<ValueError> first_parting(const Graph& graph, const CompareReport&
   return first != report.trace.end() ? std::optional(*first) : std::nullopt;
 }
 
+// A changed weight may meet only zeros, as in a channel that a Relu has shut.
+void note_silent_reader(const Graph& graph, CompareReport& report) {
+  for (const Node& node : graph.nodes()) {
+    for (const Value* read : dependencies(node)) {
+      if (std::ranges::count(report.changed_weights, read->name()) == 0) continue;
+      report.verification.notes.push_back(
+          fmt::format("the {} reads the changed weight {}, but no value was seen to differ on these samples",
+                      node.describe(), quote(read->name())));
+      return;
+    }
+  }
+}
+
 // The verifier speaks of an input and its result.
 std::string in_terms_of_two(std::string text) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kPhrases{
@@ -175,6 +188,8 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
   if (verdict.max_error && (has_parted || given.trace))
     report.trace = verifier.errors_of(candidate, has_parted ? Verifier::Values::all : Verifier::Values::some);
   if (has_parted) report.first_difference = first_parting(graph_a, report);
+  if (has_parted && !report.first_difference && verdict.status == VerificationStatus::verified)
+    note_silent_reader(graph_a, report);
   return report;
 }
 

@@ -187,8 +187,6 @@ class Job {
   // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
   bool withdraw_guilty_step() {
     constexpr size_t kMostWithdrawals = 12;
-    // A rule that is guilty this often is likely to be guilty everywhere.
-    constexpr std::ptrdiff_t kStrikes = 3;
     progress("finding the guilty rewrite", 0);
     guilty_ =
         find_guilty_step(work_->journal(), permissions_, [&](const Permissions& each) { return replay_differs(each); });
@@ -196,11 +194,7 @@ class Job {
       return false;
 
     report_.withdrawn.push_back(*guilty_);
-    permissions_.withdrawn.emplace(guilty_->rule, guilty_->node);
-    const bool is_struck_out = std::ranges::count(report_.withdrawn, guilty_->rule, &Withdrawal::rule) == kStrikes;
-    if (is_struck_out) permissions_.disabled.insert(guilty_->rule);
-    report_.warnings.push_back(fmt::format("the rule {} changed the results at {}, and was withdrawn {}", guilty_->rule,
-                                           quote(guilty_->node), is_struck_out ? "everywhere" : "there"));
+    report_.warnings.push_back(withdraw_last(report_.withdrawn, catalogue(rules_), permissions_));
     staged_.reset();
     work_ = remake(permissions_);
     stage();

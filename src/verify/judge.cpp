@@ -58,14 +58,20 @@ class Judge {
         if (!check_output(*output, sample, is_random, is_silent)) return;
       }
     }
-    if (!random.empty())
-      note(listed(random) + " depend on a random operator, and were compared by type and shape only");
+    if (!random.empty()) admit_chance(random, random.size() == count);
     if (!silent.empty()) check_values_before(silent, silent.size() + random.size() == count);
   }
 
  private:
   void note(std::string text) {
     if (std::ranges::find(verdict_.notes, text) == verdict_.notes.end()) verdict_.notes.push_back(std::move(text));
+  }
+
+  void admit_chance(const Values& random, bool is_every_output) {
+    std::string finding = "a random operator decides " + listed(random) + ", so only type and shape were compared";
+    if (!is_every_output) return note(std::move(finding));
+    verdict_.status = VerificationStatus::unverified;
+    verdict_.reason = std::move(finding);
   }
 
   bool can_probe(const Value& value) const { return survivors_.contains(trial_.renamed(value.name())); }

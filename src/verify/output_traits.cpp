@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ops/purity.h"
+#include "verify/steady_draws.h"
 
 namespace onnxsmith {
 namespace {
@@ -50,7 +51,7 @@ Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_cha
     const bool has_fixed_shape =
         !reads_data && node.input(0).shape() != nullptr && is_fixed_by_inputs(*node.input(0).shape());
     const bool from_chance =
-        purity_of(node) == Purity::random ||
+        (purity_of(node) == Purity::random && !is_steadied(node)) ||
         (!has_fixed_shape && std::ranges::any_of(read, [&](const Value* value) { return on_chance[value->id()]; }));
     for (const Value* output : node.outputs()) {
       if (output == nullptr) continue;

@@ -2,11 +2,12 @@
 
 #include "passes/precision.h"
 #include "passes/repair_structure.h"
+#include "verify/steady_draws.h"
 
 namespace onnxsmith {
 
-Runnable::Runnable(std::filesystem::path path, Arithmetic arithmetic) : path_(std::move(path)) {
-  if (arithmetic == Arithmetic::native) return;
+Runnable::Runnable(const Candidate& written, Arithmetic arithmetic) : path_(written.path) {
+  if (arithmetic == Arithmetic::native && !has_draws_to_steady(written.model.graph())) return;
   loaded_ = read_model(path_);
   Journal unreported(*loaded_.model, {});
   repair_structure(*loaded_.model, loaded_.notes, unreported);
@@ -16,6 +17,7 @@ Runnable::Runnable(std::filesystem::path path, Arithmetic arithmetic) : path_(st
 Runnable::Runnable(Model& model, Arithmetic arithmetic) { stage(model, arithmetic); }
 
 void Runnable::stage(Model& model, Arithmetic arithmetic) {
+  steady_draws(model.graph());
   if (arithmetic != Arithmetic::native) {
     Inferrer inferrer(model);
     inferrer.infer_model();

@@ -5,6 +5,7 @@
 
 #include "format/read.h"
 #include "format/staged_model.h"
+#include "verify/candidate.h"
 
 namespace onnxsmith {
 
@@ -16,10 +17,10 @@ enum class Arithmetic {
   simulated,  // in float32, rounded to the value's own type after every operator
 };
 
-// A file that runs the model at `path` with that arithmetic. It lasts as long as this object.
+// A file that runs a model with that arithmetic, and with its random draws steadied. It lasts as long as this object.
 class Runnable {
  public:
-  Runnable(std::filesystem::path path, Arithmetic arithmetic);
+  Runnable(const Candidate& written, Arithmetic arithmetic);
   // Writes the model, and changes it on the way.
   Runnable(Model& model, Arithmetic arithmetic);
 

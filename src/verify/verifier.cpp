@@ -13,6 +13,7 @@
 #include "tensor/recipes.h"
 #include "verify/batching.h"
 #include "verify/comparison.h"
+#include "verify/steady_draws.h"
 
 namespace onnxsmith {
 namespace {
@@ -86,7 +87,7 @@ std::optional<std::string> Verifier::prepare() {
   const bool has_halves = has_half_floats(*original_.repaired);
   const bool simulates = has_halves && narrows_;
   std::optional<std::string> refusal;
-  if (!original_.path.empty() && !simulates) {
+  if (!original_.path.empty() && !simulates && !has_draws_to_steady(original_.repaired->graph())) {
     refusal = try_reference(original_.path);
     if (!refusal || !(original_.was_repaired || has_halves)) return refusal;
   }
@@ -97,7 +98,8 @@ std::optional<std::string> Verifier::prepare() {
         "ONNX Runtime refuses the input as it is, so the reference is the input after repair alone");
   if (!obstacle || !has_halves) return obstacle;
 
-  widened_file_.emplace(repaired_file_->path(), simulates ? Arithmetic::simulated : Arithmetic::widened);
+  widened_file_.emplace(Candidate{*original_.repaired, repaired_file_->path()},
+                        simulates ? Arithmetic::simulated : Arithmetic::widened);
   obstacle = try_reference(widened_file_->path());
   if (!obstacle && !simulates)
     reference_->notes.emplace_back("ONNX Runtime lacks 16-bit kernels for the input, so it was computed in float32");
@@ -199,7 +201,7 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values w
 
   std::vector<ValueError> errors;
   try {
-    const Runnable runnable(candidate.path, arithmetic_for(candidate.model));
+    const Runnable runnable(candidate, arithmetic_for(candidate.model));
     for (const std::vector<const Value*>& batch : batches) {
       std::vector<std::string> probes;
       for (const Value* value : batch) {
@@ -256,8 +258,10 @@ Verification Verifier::check(const Candidate& candidate) {
       return verdict;
     }
     const Arithmetic arithmetic = arithmetic_for(candidate.model);
-    const Runnable runnable(candidate.path, arithmetic);
+    const Runnable runnable(candidate, arithmetic);
     compare_with(candidate.at(runnable.path()), verdict, true);
+    if (has_draws_to_steady(original_.repaired->graph()))
+      verdict.notes.emplace_back("both models ran with their random numbers held at a constant");
     if (!candidate.batch_axes.empty())
       verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
     if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;

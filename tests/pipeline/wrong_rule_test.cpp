@@ -89,6 +89,12 @@ TEST_F(WrongRule, ARuleThatIsGuiltyAgainAndAgainIsWithdrawnEverywhere) {
   EXPECT_EQ(report.after.operators.at("Abs"), 20U);
 }
 
+TEST_F(WrongRule, NoiseDoesNotHideIt) {
+  const std::string graph =
+      "g (float[64] x) => (float[64] y) { r = RandomNormalLike(x) s = Add(x, r) a = Abs(s) y = Sin(a) }";
+  EXPECT_NE(failure_of(graph).find("rule drop-abs"), std::string::npos);
+}
+
 TEST_F(WrongRule, SaturationDoesNotHideIt) {
   const std::string graph =
       "g (float[8] x) => (float[8] y) <float far = {1000}> { s = Sin(x) a = Abs(s) t = Sub(a, far) e = Tanh(t) y = "

@@ -30,6 +30,14 @@ def test_a_changed_weight_names_its_reader(compare):
     assert report["outputs"][0]["error"] > 1e-3
 
 
+def test_a_changed_weight_that_meets_only_zeros_names_its_reader_too(compare):
+    shut, changed = U.copy(), V.copy()
+    shut[:, 3], changed[3, 4] = 0, 2
+    status, report = compare(tool.parse(CHAIN, u=shut, v=V), tool.parse(CHAIN, u=shut, v=changed))
+    assert (status, report["first_difference"]) == (0, None)
+    assert 'MatMul node "second" reads the changed weight "v"' in report["verification"]["notes"][-1]
+
+
 def test_a_difference_that_is_made_good_is_passed_over(compare):
     status, report = compare(
         tool.parse(CHAIN, u=U, v=V),

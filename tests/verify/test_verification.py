@@ -53,14 +53,32 @@ def test_a_saturated_output_has_the_values_before_it_compared(optimize):
     assert "values before were compared" in verified(optimize(text))["notes"][0]
 
 
-def test_random_outputs_are_compared_by_shape(optimize):
-    text = "g (float[8] x) => (float[8] y) { r = RandomNormalLike(x) y = Add(r, x) }"
-    assert "type and shape only" in verified(optimize(text))["notes"][0]
+@pytest.mark.parametrize("draw", ["RandomNormalLike<scale = 2.0>(x)", "RandomUniform<shape = [8], low = -1.0>()"])
+def test_what_follows_a_draw_is_compared_and_the_result_still_draws(draw, optimize):
+    result = optimize(f"g (float[8] x) => (float[8] y) {{ r = {draw} i = Identity(r) y = Add(i, x) }}")
+    assert "held at a constant" in verified(result)["notes"][0]
+    assert result.model.graph.node[0].attribute == onnx.load(result.source).graph.node[0].attribute
+
+
+def test_other_random_outputs_are_compared_by_shape_which_alone_verifies_nothing(optimize):
+    body = "{ p = Sigmoid(x) y = Bernoulli(p) }"
+    assert "only type and shape" in verified(optimize(f"g (float[8] x) => (float[8] y, float[8] p) {body}"))["notes"][0]
+    assert optimize(f"g (float[8] x) => (float[8] y) {body}").verdict["status"] == "unverified"
 
 
 def test_an_input_that_the_runtime_refuses_is_compared_after_repair(optimize):
     text = "g (float[2] x) => (float[2] y) { [n] t = Sin(x) [n] y = Neg(t) }"
     assert "after repair alone" in verified(optimize(text))["notes"][0]
+
+
+def test_a_model_that_amplifies_rounding_keeps_its_exact_rewrites_after_two_searches(optimize):
+    result = optimize("""g (float[64] x, float[64] d) => (float[64] y) <float p = {0.3}, float q = {0.7}, float far = {1e6}> {
+      a = Mul(x, p) b = Mul(a, q) c = Sin(b) r = Reciprocal(d) e = Mul(r, c) f = Sin(e) g = Mul(f, q) h = Mul(g, p)
+      i = Identity(h) j = Sin(i) k = Mul(j, far) y = Sin(k) }""")
+    assert result.verdict["status"] == "verified"
+    assert len(result.report["withdrawn"]) == 2
+    assert "amplify rounding" in result.report["warnings"][-1]
+    assert "remove-identity" in result.changes
 
 
 def test_the_default_tolerance_follows_the_types(optimize):
