@@ -208,6 +208,27 @@ void add_command(CLI::App& app, std::optional<Command>& chosen, const char* name
   add_flags(Flags(*added), *command);
 }
 
+// What may have been meant by the first argument that nothing took. Empty, or a sentence and a space.
+std::string guess_at_stray_argument(const CLI::App& app) {
+  const Texts strays = app.remaining(true);
+  if (strays.empty()) return {};
+  const std::string& stray = strays.front();
+  Texts known;
+  if (app.get_subcommands().empty()) {
+    std::error_code ignored;
+    if (std::filesystem::exists(stray, ignored)) return "A command comes first, as in `onnxsmith optimize MODEL`. ";
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  } else if (stray.starts_with("--")) {
+    for (const CLI::Option* option : app.get_subcommands().front()->get_options()) {
+      const std::string choices = option->get_type_name();
+      if (std::ranges::count(split(choices, '|'), stray.substr(2)) > 0)
+        return fmt::format("Write {} {}. ", option->get_name(), stray.substr(2));
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  }
+  return known.empty() ? "" : "The nearest are " + nearest_names(stray, known) + ". ";
+}
+
 }  // namespace
 
 Command parse_arguments(int argc, char** argv) {
@@ -245,7 +266,7 @@ Command parse_arguments(int argc, char** argv) {
     app.exit(request);
     return Answered();
   } catch (const CLI::ParseError& error) {
-    fail_usage("{}\nSee `onnxsmith {}--help`.", printable(error.what()),
+    fail_usage("{}\n{}See `onnxsmith {}--help`.", printable(error.what()), guess_at_stray_argument(app),
                app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ");
   }
   if (completion->parsed()) {

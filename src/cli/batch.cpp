@@ -71,6 +71,11 @@ Batch plan_batch(const OptimizeCommand& command) {
   if (command.inputs.size() == 1 && !fs::is_directory(command.inputs.front(), ignored) && !names_a_folder) {
     return {{{command.inputs.front(), output}}, true};
   }
+  // Other tools take their output so.
+  if (command.inputs.size() == 2 && output.empty() && fs::exists(command.inputs.front(), ignored) &&
+      fs::symlink_status(command.inputs.back(), ignored).type() == fs::file_type::not_found)
+    fail_input("there is no model {}\nIf that is to be the output, put -o before it.",
+               quote(command.inputs.back().string()));
   Batch batch;
   const auto add = [&](const fs::path& input, const fs::path& relative) {
     batch.tasks.push_back({input, output.empty() ? output : output / relative});

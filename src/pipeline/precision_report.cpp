@@ -77,10 +77,16 @@ void report_precision(Model& model, const OptimizeOptions& options, const std::v
   if (!half) return;
   suggest_opset(*half, regions, report);
   const double converted = std::min(weights.value().value_or(1), options.weights_only ? 1 : work.value().value_or(1));
-  if (converted < 0.5) {
-    report.warnings.push_back(fmt::format("less than half of the model was converted: {:.0f}% of its {} are in 16 bits",
-                                          100 * converted, converted == weights.value() ? "weights" : "multiply-adds"));
+  if (converted >= 0.5) return;
+  std::string warning = fmt::format("less than half of the model was converted: {:.0f}% of its {} are in 16 bits",
+                                    100 * converted, converted == weights.value() ? "weights" : "multiply-adds");
+  if (std::ranges::count(regions, kept_for::kSensitivity, &KeptRegion::reason) > 0) {
+    warning +=
+        options.verification.sample_inputs.empty()
+            ? ". A model can be more sensitive on noise than on real data: try --sample-inputs, or a wider --tolerance"
+            : ". A wider --tolerance would convert more";
   }
+  report.warnings.push_back(std::move(warning));
 }
 
 }  // namespace onnxsmith

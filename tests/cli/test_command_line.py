@@ -50,6 +50,21 @@ def test_a_wrong_call_exits_with_2(arguments):
     assert (done.returncode, done.stdout, "--help" in done.stderr) == (2, "", True)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["a.onnx"], "A command comes first"),
+        (["optimise", "a.onnx"], 'The nearest are "optimize"'),
+        (["optimize", "a.onnx", "--fp16"], "Write --precision fp16."),
+        (["check", "a.onnx", "--tagret=cpu"], 'The nearest are "--target"'),
+        (["optimize", "a.onnx", "small.onnx"], "put -o before it"),
+    ],
+)
+def test_a_near_miss_is_told_what_to_type_and_writes_nothing(arguments, advice, folder):
+    assert advice in tool.run(*arguments, cwd=folder).stderr
+    assert sorted(path.name for path in folder.iterdir()) == ["a.onnx", "sub"]
+
+
 def test_the_json_report_has_its_promised_fields(folder):
     document = json.loads(tool.run("optimize", folder / "a.onnx", "--json").stdout)
     (model,) = document["models"]

@@ -81,6 +81,10 @@ def test_cancellation_is_found_by_the_search_and_the_rest_is_converted(optimize)
     assert optimize(mlp(text), *FP16, output="again.onnx").output.read_bytes() == first.output.read_bytes()
 
 
+def test_a_model_that_is_too_sensitive_all_over_is_told_what_may_help(optimize):
+    assert "try --sample-inputs, or a wider --tolerance" in optimize(mlp(), *FP16, "--tolerance", "1e-6").stderr
+
+
 def test_a_weight_that_does_not_fit_is_never_clamped(optimize):
     large = noise(32, 32)
     large[3, 4] = 1e5
