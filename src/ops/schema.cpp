@@ -101,4 +101,9 @@ const Schema* find_schema(Op op, std::int64_t opset) {
   return cached;
 }
 
+bool opset_has(std::int64_t opset, Op op, DType dtype) {
+  const Schema* schema = find_schema(op, opset);
+  return schema != nullptr && (schema->inputs.empty() || schema->inputs.front().accepts(dtype));
+}
+
 }  // namespace onnxsmith

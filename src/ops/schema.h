@@ -66,6 +66,9 @@ struct Schema {
 const Schema* find_schema(std::string_view domain, std::string_view op_type, std::int64_t opset);
 const Schema* find_schema(Op op, std::int64_t opset);
 
+// Whether the opset has the operator, and its first input, if it has one, may be of that type.
+bool opset_has(std::int64_t opset, Op op, DType dtype);
+
 // 0 for a domain that the standard does not define.
 std::int64_t newest_opset(std::string_view domain);
 

@@ -32,10 +32,7 @@ class Compaction {
   }
 
  private:
-  bool allows(Op op) const {
-    const Schema* schema = find_schema(op, weight_.graph().opset());
-    return schema != nullptr && schema->inputs.front().accepts(weight_.dtype());
-  }
+  bool allows(Op op) const { return opset_has(weight_.graph().opset(), op, weight_.dtype()); }
 
   Value* store(Tensor tensor) { return &weight_.graph().add_constant(std::move(tensor), weight_.name() + "_compact"); }
 
@@ -63,9 +60,7 @@ class Compaction {
       return narrow && narrow->ints() == tensor.ints() ? narrow : std::nullopt;
     }
     for (const DType half : {DType::float16, DType::bfloat16}) {
-      if (tensor.dtype() != DType::float32 ||
-          !find_schema(Op::Cast, weight_.graph().opset())->inputs.front().accepts(half))
-        continue;
+      if (tensor.dtype() != DType::float32 || !opset_has(weight_.graph().opset(), Op::Cast, half)) continue;
       const Tensor restored = converted(converted(tensor, half), DType::float32);
       if (sample_hash(restored) == sample_hash(tensor) && identical(restored, tensor)) return converted(tensor, half);
     }

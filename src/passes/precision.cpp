@@ -179,12 +179,11 @@ void PrecisionChange::narrow_weights() {
   for_each_graph(model_.graph(), [&](const Graph& graph) {
     weights.insert(weights.end(), graph.initializers().begin(), graph.initializers().end());
   });
-  const Schema* cast_schema = find_schema(Op::Cast, model_.graph().opset());
+  const bool has_cast = opset_has(model_.graph().opset(), Op::Cast, *half_);
   for (Value* weight : weights) {
     const auto must_stay = [&](const Use& use) { return use.node->is_result() || kept_.holds(*use.node); };
-    if (cast_schema == nullptr || !cast_schema->inputs.front().accepts(*half_) || weight->constant() == nullptr ||
-        weight->dtype() != DType::float32 || weight->constant()->count() < kSmallestNarrowed ||
-        std::ranges::any_of(weight->uses(), must_stay)) {
+    if (!has_cast || weight->constant() == nullptr || weight->dtype() != DType::float32 ||
+        weight->constant()->count() < kSmallestNarrowed || std::ranges::any_of(weight->uses(), must_stay)) {
       continue;
     }
     Graph& graph = weight->graph();

@@ -65,11 +65,10 @@ bool fits_in(DType dtype, const Tensor& tensor) {
   return fits;
 }
 
-// Before opset 13 it has no bfloat16, and each Cast that was added would call for another.
+// Before opset 13 it has no bfloat16, and each Cast that was added would call for another. Before 6 it has another
+// form.
 bool has_cast(const Graph& graph, DType dtype) {
-  const Schema* schema = find_schema(Op::Cast, graph.opset());
-  return schema != nullptr && schema->input(0)->accepts(dtype) &&
-         schema->attribute("to")->kind == AttributeKind::integer;
+  return graph.opset() >= 6 && opset_has(graph.opset(), Op::Cast, dtype);
 }
 
 DType wider_of(DType a, DType b) {

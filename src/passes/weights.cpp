@@ -68,12 +68,11 @@ bool is_lookup_table(const Value& weight) {
 }
 
 void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
-  const Schema* transpose = find_schema(Op::Transpose, root.opset());
   std::vector<Value*> matrices = used_constants(root);
   std::erase_if(matrices, [&](const Value* value) {
     const Tensor& tensor = *value->constant();
-    return transpose == nullptr || !is_transposable_matrix(tensor) || tensor.count() < kSmallestSharedMatrix ||
-           !is_arithmetic(tensor.dtype()) || !transpose->inputs.front().accepts(tensor.dtype());
+    return !is_transposable_matrix(tensor) || tensor.count() < kSmallestSharedMatrix ||
+           !is_arithmetic(tensor.dtype()) || !opset_has(root.opset(), Op::Transpose, tensor.dtype());
   });
   // Of a pair, the earlier stays.
   std::ranges::stable_partition(matrices,

@@ -22,7 +22,7 @@ MeasuredReasons check_ranges(Workpiece& work, Verifier& verifier) {
   });
   std::vector<std::string> probes;
   for (Value* value : values) {
-    Node* before = value->producer() != nullptr ? value->producer()->next() : &*graph.nodes().begin();
+    Node* before = value->producer() != nullptr ? value->producer()->next() : graph.nodes().begin().node;
     Value* magnitude = &graph.add_node(Op::Abs, std::array{value}, {}, "range_", before).output();
     Value& largest = graph.add_node(Op::ReduceMax, std::array{magnitude}, {{"keepdims", 0}}, "range_", before).output();
     graph.add_output(largest, {{Type::tensor(DType::float32)}});

@@ -36,10 +36,7 @@ Outcome Rewriter::attempt(const Rule& rule, Node& root) {
   return outcome;
 }
 
-bool Rewriter::can_emit(Op op, DType dtype) const {
-  const Schema* schema = find_schema(op, opset());
-  return schema != nullptr && (schema->inputs.empty() || schema->inputs.front().accepts(dtype));
-}
+bool Rewriter::can_emit(Op op, DType dtype) const { return opset_has(opset(), op, dtype); }
 
 // Exporters name nodes by module path, and new nodes stay in the root's module.
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }

@@ -153,8 +153,7 @@ std::string_view obstacle_to_conv_transpose(const Node& node) {
     if (!replicates(resizing, axis, (*x.shape())[axis])) return "its rounding shifts the pixels";
     weights *= resizing.scales[axis];
   }
-  const Schema* schema = find_schema(Op::ConvTranspose, node.graph().opset());
-  if (!schema->inputs.front().accepts(x.dtype())) return "ConvTranspose does not take its type";
+  if (!opset_has(node.graph().opset(), Op::ConvTranspose, x.dtype())) return "ConvTranspose does not take its type";
   const std::optional<size_t> axis = x.rank() >= 3 && x.rank() <= 5 ? channel_axis(node, resizing) : std::nullopt;
   if (!axis || weights * static_cast<double>(*(*x.shape())[*axis].constant()) > kLargestKernel)
     return "it has no unscaled batch axis and channel axis of known size";

@@ -5,15 +5,11 @@
 #include <set>
 
 #include "ops/purity.h"
+#include "ops/traits.h"
 #include "verify/steady_draws.h"
 
 namespace onnxsmith {
 namespace {
-
-bool only_moves_data(Op op) {
-  return op == Op::Identity || op == Op::Reshape || op == Op::Transpose || op == Op::Squeeze || op == Op::Unsqueeze ||
-         op == Op::Flatten || op == Op::Cast || op == Op::Slice || op == Op::Gather;
-}
 
 bool makes_choice(const Node& node) {
   bool found = node.op == Op::ArgMax || node.op == Op::ArgMin || node.op == Op::TopK ||
@@ -63,7 +59,7 @@ Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_cha
 
 bool is_squashed(const Value& value) {
   const Node* node = value.producer();
-  while (node != nullptr && only_moves_data(node->op)) node = node->input(0).producer();
+  while (node != nullptr && (node->op == Op::Cast || only_picks(*node))) node = node->input(0).producer();
   return node != nullptr &&
          (node->op == Op::Sigmoid || node->op == Op::Softmax || node->op == Op::Tanh || node->op == Op::HardSigmoid);
 }
