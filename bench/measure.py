@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -45,6 +46,12 @@ def measure(
             raise subprocess.CalledProcessError(process.returncode, command)
         printed.seek(0)
         return Cost(usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss * 1024 / 1e6, printed.read())
+
+
+def limit_own_memory() -> None:
+    """To two thirds of the machine's, so that a greedy peer fails alone and the benchmark goes on."""
+    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 2 // 3
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 
 def typical(costs: Sequence[Cost]) -> Cost:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from bench.measure import limit_own_memory
 from tests.support import oracle
 
 TOLERANCE, FP16_TOLERANCE = 1e-3, 2e-2
@@ -64,4 +65,5 @@ def judge(original: Path, result: Path, kept: Path, is_fp16: bool) -> dict[str, 
 
 
 if __name__ == "__main__":
+    limit_own_memory()
     print(json.dumps(judge(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), "--fp16" in sys.argv)))

@@ -12,6 +12,8 @@ from typing import Any
 
 import onnx
 
+from bench.measure import limit_own_memory
+
 
 def save(model: onnx.ModelProto, source: Path, target: Path) -> None:
     onnx.save(model, target, save_as_external_data=Path(f"{source}.data").exists(), location=f"{target.name}.data")
@@ -64,6 +66,7 @@ RIVALS: dict[str, tuple[str, Callable[[Any, Path, Path], None]]] = {
 }
 
 if __name__ == "__main__":
+    limit_own_memory()
     module_name, rewrite = RIVALS[sys.argv[1]]
     module = importlib.import_module(module_name)
     cpu, wall = time.process_time(), time.perf_counter()

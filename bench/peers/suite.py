@@ -17,13 +17,13 @@ KEPT = ROOT / "build" / "bench"
 def run(tool: Path, work: Path, runs: int) -> None:
     contest = Contest(tool, work, runs)
     print(f"{contest.versions()}\n")
+    KEPT.mkdir(exist_ok=True)
     results: list[Result] = []
     for group in "exported", "trained", "generated":
         found = contest.run_group(group)
         print(f"{group}:\n\n{tables.totals(found)}", flush=True)
         results += found
+        (KEPT / "results.json").write_text(json.dumps(list(map(asdict, results))))
     print(tables.peers_wins(results), tables.details(results), sep="\n")
-    KEPT.mkdir(exist_ok=True)
-    (KEPT / "results.json").write_text(json.dumps(list(map(asdict, results))))
     subprocess.run([contest.python, "-m", "bench.peers.chart", KEPT / "results.json", KEPT / "peers.svg"], check=True)
     print(f"The chart is {KEPT / 'peers.svg'}.")
