@@ -16,7 +16,7 @@ int run_program(int argc, char** argv) {
   try {
     const auto command = parse_arguments(argc, argv);
     // libonnx builds all its schemas on first use, which takes about as long as reading a model.
-    const auto schemas = std::async([] { find_schema(Op::Identity, 1); });
+    [[maybe_unused]] const auto schemas = std::async([] { find_schema(Op::Identity, 1); });
     const int status = std::visit([](const auto& each) { return run(each); }, command);
     if (status == 0 && std::ferror(stdout) != 0)
       fail_output(
