@@ -28,6 +28,7 @@ inline constexpr std::string_view kNoGain = "only moves float32 data";
 inline constexpr std::string_view kOverflow = "overflows on the samples";
 inline constexpr std::string_view kUnderflow = "vanishes on the samples";
 inline constexpr std::string_view kSensitivity = "too sensitive on the samples";
+inline constexpr std::string_view kOptimizer = "trips ONNX Runtime's optimiser";
 }  // namespace kept_for
 
 // The nodes of the main graph and its subgraphs that stay in float32. The first reason given for a node stands.

@@ -85,4 +85,36 @@ MeasuredReasons calibrate(const Remake& remake, Verifier& verifier, DType half,
   }));
 }
 
+void avoid_optimizer_faults(const Remake& remake, Verifier& verifier, MeasuredReasons& reasons) {
+  constexpr int kMostSearches = 8;
+  const std::unique_ptr<Workpiece> work = remake();
+  std::vector<const Node*> nodes = work->precision_change().narrowable();
+  // Of the nodes in a fusion that fails, this blames the earliest: a Transpose, and not the MatMul after it.
+  std::ranges::reverse(nodes);
+  const auto narrowing_only = [&](size_t count) {
+    MeasuredReasons more = reasons;
+    for (const Node* node : std::span(nodes).subspan(count)) more.emplace(node->name, kept_for::kOptimizer);
+    return more;
+  };
+  const auto loads_with = [&](size_t count) {
+    const std::unique_ptr<Workpiece> trial = remake();
+    trial->convert_precision(narrowing_only(count));
+    trial->finish();
+    const Runnable file(trial->model(), Arithmetic::native);
+    return !verifier.optimizer_failure(trial->as_candidate(file.path()));
+  };
+
+  // Each search finds the next node that cannot be narrowed together with those passed so far.
+  size_t safe = 0;
+  for (int search = 0; search < kMostSearches && safe < nodes.size(); ++search) {
+    for (size_t unsafe = nodes.size(); unsafe - safe > 1;) {
+      const size_t middle = (safe + unsafe) / 2;
+      (loads_with(middle) ? safe : unsafe) = middle;
+    }
+    reasons.emplace(nodes[safe++]->name, kept_for::kOptimizer);
+    if (loads_with(nodes.size())) return;
+  }
+  reasons = narrowing_only(safe);
+}
+
 }  // namespace onnxsmith

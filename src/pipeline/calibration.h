@@ -16,4 +16,7 @@ using Remake = std::function<std::unique_ptr<Workpiece>()>;
 MeasuredReasons calibrate(const Remake& remake, Verifier& verifier, DType half,
                           const std::function<void(double)>& progress);
 
+// For a model that the runtime's optimiser fails on when converted with these reasons: adds nodes until it does not.
+void avoid_optimizer_faults(const Remake& remake, Verifier& verifier, MeasuredReasons& reasons);
+
 }  // namespace onnxsmith

@@ -150,18 +150,30 @@ class Job {
   }
 
   void convert_and_verify() {
+    const auto convert_with = [&](const MeasuredReasons& reasons) {
+      staged_.reset();
+      work_ = remake(permissions_);
+      work_->convert_precision(reasons);
+      stage();
+      write();
+      verify();
+    };
     staged_.reset();
     guilty_.reset();
-    MeasuredReasons measured;
-    if (const auto half = half_type_of(options_); half && report_.verification.status == VerificationStatus::verified) {
-      measured = calibrate([&] { return remake(permissions_); }, *verifier_, *half,
-                           [&](double done) { progress("measuring", done); });
+    const std::optional<DType> half = half_type_of(options_);
+    if (!half || report_.verification.status != VerificationStatus::verified) {
+      convert_with({});
+      return;
     }
-    work_ = remake(permissions_);
-    work_->convert_precision(measured);
-    stage();
-    write();
-    verify();
+    const Remake simplified = [&] { return remake(permissions_); };
+    MeasuredReasons measured =
+        calibrate(simplified, *verifier_, *half, [&](double done) { progress("measuring", done); });
+    convert_with(measured);
+    if (report_.verification.status != VerificationStatus::differs || !verifier_->optimizer_failure(candidate()))
+      return;
+    progress("finding what trips the runtime's optimiser", 0);
+    avoid_optimizer_faults(simplified, *verifier_, measured);
+    convert_with(measured);
   }
 
   bool replay_differs(const Permissions& permissions) {

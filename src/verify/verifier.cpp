@@ -229,8 +229,8 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values w
   return errors;
 }
 
-// That is how users load a model, and the optimiser has failed on valid float16 graphs.
-void Verifier::try_default_optimizations(const Candidate& candidate, Verification& verdict) {
+std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidate) {
+  if (has_dtype(candidate.model, DType::bfloat16)) return std::nullopt;  // the runtime has too few kernels
   const auto failure_of = [&](const Candidate& side) -> std::optional<std::string> {
     try {
       runtime_.load({side.path, "", true});
@@ -242,9 +242,7 @@ void Verifier::try_default_optimizations(const Candidate& candidate, Verificatio
   };
   const std::optional<std::string> failure = failure_of(candidate);
   const std::filesystem::path& input = repaired_file_ ? repaired_file_->path() : original_.path;
-  if (!failure || failure_of({*original_.repaired, input})) return;
-  verdict.status = VerificationStatus::differs;
-  verdict.reason = "the input runs at ONNX Runtime's default optimisation level, but the result does not: " + *failure;
+  return failure && !failure_of({*original_.repaired, input}) ? failure : std::nullopt;
 }
 
 Verification Verifier::check(const Candidate& candidate) {
@@ -266,7 +264,11 @@ Verification Verifier::check(const Candidate& candidate) {
       verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
     if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;
     verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
-    if (!has_dtype(candidate.model, DType::bfloat16)) try_default_optimizations(candidate, verdict);
+    if (const std::optional<std::string> failure = optimizer_failure(candidate)) {
+      verdict.status = VerificationStatus::differs;
+      verdict.reason =
+          "the input runs at ONNX Runtime's default optimisation level, but the result does not: " + *failure;
+    }
   } catch (const RuntimeFailure& failure) {
     const std::string custom = lacking_operator(candidate.model);
     if (!custom.empty() && std::string_view(failure.what()).find("not a registered") != std::string_view::npos) {

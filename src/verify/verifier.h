@@ -37,6 +37,10 @@ class Verifier {
   // It leaves out what the runtime will not show.
   std::vector<ValueError> errors_of(const Candidate& candidate, Values which);
 
+  // Once check() has compared something: why the candidate, unlike the original, does not run at the default
+  // optimisation level. That is how users load a model, and the optimiser fails on some valid float16 graphs.
+  std::optional<std::string> optimizer_failure(const Candidate& candidate);
+
   // These two are for calibration, once check() has verified something. They change the model.
   // Infinite if it does not run.
   double simulated_error(Model& candidate);
@@ -53,7 +57,6 @@ class Verifier {
   Arithmetic arithmetic_for(Model& candidate) const;
   Results run(const Candidate& side, const std::vector<std::string>& probes);
   void compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference);
-  void try_default_optimizations(const Candidate& candidate, Verification& verdict);
 
   Original original_;
   Dependence dependence_;

@@ -81,6 +81,15 @@ def test_cancellation_is_found_by_the_search_and_the_rest_is_converted(optimize)
     assert optimize(mlp(text), *FP16, output="again.onnx").output.read_bytes() == first.output.read_bytes()
 
 
+@pytest.mark.parametrize(("branches", "least_share"), [(1, 1), (3, 1), (12, 0.5)])
+def test_what_crashes_the_runtimes_optimiser_is_kept(optimize, branches, least_share):
+    # Its fusion of a Transpose of the batch axis into a float16 MatMul leaves a broken graph.
+    inputs, outputs = (", ".join(f"float[4,4,32] {name}{i}" for i in range(branches)) for name in "xy")
+    body = " ".join(f"t{i} = Transpose<perm=[1,0,2]>(x{i}) y{i} = MatMul(t{i}, w)" for i in range(branches))
+    result = assert_accurate(optimize(parse(f"g ({inputs}) => ({outputs}) {{ {body} }}", w=noise(32, 32)), *FP16))
+    assert result.report["precision"]["multiply_add_share"] >= least_share
+
+
 def test_a_model_that_is_too_sensitive_all_over_is_told_what_may_help(optimize):
     assert "try --sample-inputs, or a wider --tolerance" in optimize(mlp(), *FP16, "--tolerance", "1e-6").stderr
 
