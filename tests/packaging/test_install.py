@@ -12,6 +12,10 @@ def call(*command, **options):
     return done.stdout
 
 
+def cached(variable):
+    return re.search(rf"^{variable}:\w+=(.*)", (tool.BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prefix")
@@ -20,7 +24,7 @@ def prefix(tmp_path_factory):
 
 
 def test_the_example_builds_against_the_installed_package(prefix, tmp_path):
-    compiler = re.search(r"CMAKE_CXX_COMPILER:\w+=(.*)", (tool.BUILD / "CMakeCache.txt").read_text())[1]
+    compiler = cached("CMAKE_CXX_COMPILER")
     call(
         "cmake",
         "-G",
@@ -42,6 +46,36 @@ def test_the_example_builds_against_the_installed_package(prefix, tmp_path):
     refused = subprocess.run(command, capture_output=True, text=True)
     worker.chmod(0o755)
     assert refused.returncode == 1 and str(worker) in refused.stderr
+
+
+# What release 0.1 installs. Its users may name any of it.
+RELEASED_HEADERS = {
+    "compare.h": "CompareOptions CompareReport compare",
+    "error.h": "ErrorKind Error",
+    "inspect.h": "InspectOptions Figure Port WeightInfo WeightTotal NodeInfo InspectReport inspect",
+    "onnxsmith.h": "VerificationError optimize check targets rules version compare inspect Error",
+    "options.h": "SampleRange VerifyOptions ProgressCallback Precision Minimize OptimizeOptions CheckOptions",
+    "report.h": """Fidelity RuleDescription NeuroGolfScore ModelSummary Change Withdrawal VerificationStatus Verification
+        ValueError Fp32Region PrecisionSummary Severity Finding TargetSummary CheckReport OptimizeReport""",
+}
+
+
+@pytest.mark.parametrize("header", RELEASED_HEADERS)
+def test_a_released_header_stands_alone_and_declares_what_it_did(header, prefix):
+    uses = "".join(f"using onnxsmith::{name};" for name in RELEASED_HEADERS[header].split())
+    command = [cached("CMAKE_CXX_COMPILER"), "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", "-xc++", "-"]
+    call(*command, input=f"#include <onnxsmith/{header}>\n{uses}\n")
+
+
+def test_the_released_files_and_cmake_targets_are_installed(prefix):
+    libraries = prefix / cached("CMAKE_INSTALL_LIBDIR")
+    package = libraries / "cmake/onnxsmith"
+    files = [prefix / "bin/onnxsmith", prefix / "libexec/onnxsmith-runtime"]
+    files += [libraries / "libonnxsmith.a", libraries / "libonnxsmith_support.a"]
+    files += [package / "onnxsmithConfig.cmake", package / "onnxsmithConfigVersion.cmake"]
+    assert [path for path in files if not path.is_file()] == []
+    scripts = "".join(path.read_text() for path in package.glob("*.cmake"))
+    assert {"onnxsmith", "onnxsmith_support"} <= set(re.findall(r"add_library\(onnxsmith::(\w+) ", scripts))
 
 
 def test_the_installed_program_verifies(prefix, tmp_path):
