@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
-from onnxsmith._arguments import flags_for, is_path, model_file
+from onnxsmith._arguments import flags_for, literal, values_for
 from onnxsmith._errors import UsageError, VerificationError, error_for
+from onnxsmith._model_files import WrittenModel, destination, model_file
 from onnxsmith._process import run
 from onnxsmith._results import (
     CheckResult,
@@ -23,6 +25,8 @@ from onnxsmith._results import (
     record,
     result_of,
 )
+from onnxsmith._samples import sample_files
+from onnxsmith._values import is_path, path, switch
 
 if TYPE_CHECKING:
     import onnx
@@ -30,21 +34,42 @@ if TYPE_CHECKING:
 PathLike = Union[str, os.PathLike[str]]
 Names = Union[str, Sequence[str]]
 Shapes = Mapping[str, Sequence[int]]
-# A file, arrays by the input's name, or a list of those.
-Samples = Union[PathLike, Mapping[str, Any], Sequence[Union[PathLike, Mapping[str, Any]]]]
+# A file, arrays by the input's name, or a tuple with an array for each input.
+Sample = Union[PathLike, Mapping[str, Any], tuple[Any, ...]]
+Samples = Union[Sample, Sequence[Sample]]
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="onnxsmith-") as folder:
-        yield Path(folder)
+def scratch_folder() -> Iterator[Callable[[], Path]]:
+    """Made on first use, since a process that is killed cannot remove it."""
+    with ExitStack() as stack:
+        yield functools.cache(lambda: Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onnxsmith-"))))
+
+
+def run_with(command: str, options: dict[str, Any], files: list[Path], scratch: Callable[[], Path]) -> dict[str, Any]:
+    models = [literal(path("model", file)) for file in files]
+
+    def inputs() -> list[str]:
+        return [port["name"] for port in run("inspect", [b"--", models[0]])["inputs"]]
+
+    samples = sample_files(options.get("sample_inputs"), inputs, scratch)
+    return run(command, [*flags_for(options | {"sample_inputs": samples}), b"--", *models])
 
 
 def run_on(command: str, options: dict[str, Any], *names: str) -> dict[str, Any]:
     """The models are among the options, under `names`."""
     with scratch_folder() as scratch:
-        models = [model_file(options.pop(name), scratch / f"{name}.onnx") for name in names]
-        return run(command, flags_for(options, scratch), *models)
+        files = [model_file(options.pop(name), name, scratch) for name in names]
+        answer = run_with(command, options, files, scratch)
+    # JSON cannot hold a name that is not UTF-8.
+    for name, file in zip(names, files):
+        (answer if name == "model" else answer[name])["input"] = str(file)
+    return answer
+
+
+def written_path(reported: str, source: Path, output: str | None, in_place: bool) -> str:
+    """JSON has U+FFFD for each byte that is not UTF-8."""
+    return str(destination(source, output, in_place)) if "\ufffd" in reported else os.fsdecode(reported.encode())
 
 
 def optimize(
@@ -73,7 +98,7 @@ def optimize(
     drop_unused_inputs: bool = False,
     set_metadata: Mapping[str, str] | None = None,
     dynamic_batch: bool | str = False,
-    precision: Literal["fp16", "bf16", "fp32"] | None = None,
+    precision: Literal["fp16", "bf16", "fp32", "float16", "half", "bfloat16", "float32"] | None = None,
     convert_io: bool = False,
     weights_only: bool = False,
     keep_fp32: Names | None = None,
@@ -89,6 +114,7 @@ def optimize(
     runtime_library: PathLike | None = None,
     provider: str | None = None,
     report: PathLike | None = None,
+    single_file: bool = False,
 ) -> OptimizeResult:
     """Repairs, shrinks, converts and retargets a model, and checks the result against it.
 
@@ -99,7 +125,7 @@ def optimize(
         output: The file to write. By default NAME.opt.onnx beside a path, and none for a ModelProto.
         in_place: Overwrite the input.
         dry_run: Report the savings and write nothing.
-        external_data: Put the weights in OUTPUT.data.
+        external_data: Put the weights in OUTPUT.data. By default they are kept as the input has them.
         target: Rewrite for "tensorrt", "tensorrt:8.6", "webgpu", "directml", "cuda", "cpu" or "neurogolf".
         dim: Fix named dims of the inputs, as in {"batch": 1}.
         input_shape: Fix the shapes of inputs.
@@ -117,7 +143,7 @@ def optimize(
         add_output: Make inner values outputs too.
         rename: New names by old ones. All other options take the old names.
         drop_unused_inputs: Remove the inputs that nothing reads.
-        set_metadata: Entries for the model's metadata.
+        set_metadata: Texts for the model's metadata.
         dynamic_batch: Free a batch size that was baked in. A text names the dim.
         precision: Convert to this type.
         convert_io: Convert the inputs and outputs too.
@@ -130,27 +156,37 @@ def optimize(
         seed: Of the random samples.
         sample_shape: The shapes of inputs' samples.
         sample_range: The ranges of inputs' samples, as (low, high) without high.
-        sample_inputs: Real inputs: numpy arrays by name, a file or folder, or a list of those.
+        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or a list of those.
         assume_values: A promise that inputs hold only these numbers.
         runtime_library: The libonnxruntime.so to run with. By default that of your onnxruntime package.
         provider: An execution provider of that runtime, such as "cuda".
         report: Also write the report as this HTML page.
+        single_file: Merge a model with external data into one file, where it fits.
     """
     options = dict(locals())
     del options["model"]
-    is_in_memory = not is_path(model) and output is None
+    in_place = switch("in_place", in_place)
     if in_place and not is_path(model):
         raise UsageError("in_place needs a path\nUse the `model` of the result.")
+    options["output"] = values_for("output", output)
+    output = os.fsdecode(options["output"][0]) if options["output"] else None
     with scratch_folder() as scratch:
-        answer = run("optimize", flags_for(options, scratch), model_file(model, scratch / "model.onnx"))["models"][0]
+        source = model_file(model, "model", scratch)
+        answer = run_with("optimize", options, [source], scratch)["models"][0]
+        answer["input"] = str(source)
+        answer["output"] = answer["output"] and written_path(answer["output"], source, output, in_place)
         if failure := answer["error"]:
             error = error_for(failure["exit_status"], failure["message"])
             if isinstance(error, VerificationError) and answer["after"]:
                 error.report = result_of(OptimizeReport, answer)
             raise error
-        result = OptimizeResult(result_of(OptimizeReport, answer), answer["output"] and Path(answer["output"]))
-        if is_in_memory and result.path:
-            result = OptimizeResult(result.report, None, result.model)
+        result = OptimizeResult(result_of(OptimizeReport, answer), None)
+        if answer["output"]:
+            written = WrittenModel.at(Path(answer["output"]), result.report.after.bytes)
+            if is_path(model) or output:
+                result.path, result._written = written.path, written
+            else:
+                result._model, answer["output"] = written.load(), None
     if result.report.verification.status == "unverified":
         warnings.warn(str(result.report.verification), stacklevel=2)
     return result
@@ -222,7 +258,7 @@ def compare(
         seed: Of the random samples.
         sample_shape: The shapes of inputs' samples.
         sample_range: The ranges of inputs' samples, as (low, high) without high.
-        sample_inputs: Real inputs: numpy arrays by name, a file or folder, or a list of those.
+        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or a list of those.
         assume_values: The only numbers that inputs hold.
         runtime_library: The libonnxruntime.so to run with.
         provider: An execution provider of that runtime.

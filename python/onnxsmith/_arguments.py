@@ -1,107 +1,120 @@
-"""Turns Python values into what the command line takes: files and flags."""
+"""Turns keywords into the flags of the command line."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from onnxsmith._errors import UsageError
+from onnxsmith._values import items_of, number, path, plain, refusal, switch, text
 
-if TYPE_CHECKING:
-    import onnx
-
-SMALLEST_EXTERNAL_BYTES = 1 << 16
+Spelling = Callable[[str, Any], bytes]
 
 
-def is_path(value: object) -> bool:
-    return isinstance(value, (str, os.PathLike))
+def word(name: str, value: Any) -> bytes:
+    if isinstance(plain(value), bool):
+        raise refusal(name, value, "Give a name.")
+    return text(name, value)
 
 
-def copy_fields(source: Any, target: Any, but: str) -> None:
-    for field in source.DESCRIPTOR.fields:
-        if field.name == but:
-            continue
-        value = getattr(source, field.name)
-        if hasattr(value, "extend"):
-            getattr(target, field.name).extend(value)
-        elif source.HasField(field.name):
-            getattr(target, field.name).CopyFrom(value) if field.message_type else setattr(target, field.name, value)
+def ordered(name: str, value: Any) -> list[Any]:
+    if isinstance(value, (set, frozenset)):
+        raise refusal(name, value, "A set has no order. Give a tuple.")
+    return items_of(name, value)
 
 
-def save_in_parts(model: onnx.ModelProto, path: Path) -> None:
-    """For a model that protobuf cannot serialise whole. onnx.save would strip the caller's model of its weights."""
-    skeleton = type(model)()
-    copy_fields(model, skeleton, but="graph")
-    copy_fields(model.graph, skeleton.graph, but="initializer")
-    with path.with_suffix(".data").open("wb") as data:
-        for tensor in model.graph.initializer:
-            stub, payload = skeleton.graph.initializer.add(), tensor.raw_data
-            if len(payload) < SMALLEST_EXTERNAL_BYTES:
-                stub.CopyFrom(tensor)
-                continue
-            copy_fields(tensor, stub, but="raw_data")
-            del stub.external_data[:]
-            stub.data_location = stub.EXTERNAL
-            for key, value in (("location", Path(data.name).name), ("offset", data.tell()), ("length", len(payload))):
-                stub.external_data.add(key=key, value=str(value))
-            data.write(payload)
-    path.write_bytes(skeleton.SerializeToString())
+def shape(name: str, value: Any) -> bytes:
+    return b",".join(number(name, size) for size in ordered(name, value))
 
 
-def model_file(model: Any, path: Path) -> Path:
-    """The model's own path, or `path` once it has been written there."""
-    if is_path(model):
-        if Path(model).is_dir():
-            raise UsageError(f"{str(model)!r} is a folder\nCall this once for each model in it.")
-        return Path(model)
-    if type(model).__name__ != "ModelProto":
-        raise TypeError(f"expected a path or an onnx.ModelProto, not {type(model).__name__}")
-    # Protobuf refuses 2 GiB, but only after it has tried.
-    if sum(len(tensor.raw_data) for tensor in model.graph.initializer) > 1 << 30:
-        save_in_parts(model, path)
-    else:
-        path.write_bytes(model.SerializeToString())
-    return path
+def bounds(name: str, value: Any) -> bytes:
+    if isinstance(value, range):
+        if value.step != 1:
+            raise refusal(name, value, "Give (low, high), or list the numbers in assume_values.")
+        value = value.start, value.stop
+    return b":".join(number(name, end) for end in ordered(name, value))
 
 
-def sample_file(sample: Any, path: Path) -> Path:
-    if is_path(sample):
-        return Path(sample)
-    import zipfile
-
-    import numpy as np
-
-    # numpy.savez takes names as keywords, and so chokes on an input called "file".
-    arrays = sample if isinstance(sample, Mapping) else {"arr_0": sample}
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, np.asarray(array, order="C"), allow_pickle=False)
-    return path
+def promised_values(name: str, value: Any) -> bytes:
+    values = map(plain, items_of(name, value))
+    return b",".join(number(name, int(each) if isinstance(each, bool) else each) for each in values)
 
 
-def flags_for(options: Mapping[str, Any], scratch: Path) -> list[str]:
+def new_name(name: str, value: Any) -> bytes:
+    spelt = word(name, value)
+    # The tool parts OLD=NEW at the last "=", and trims NEW.
+    if b"=" in spelt or spelt != spelt.strip():
+        raise refusal(name, value, 'A new name can neither hold "=" nor begin or end with white space.')
+    return spelt
+
+
+SWITCHES = {
+    "convert_io",
+    "drop_unused_inputs",
+    "dry_run",
+    "dynamic_batch",
+    "external_data",
+    "freeze_initializers",
+    "in_place",
+    "no_verify",
+    "nodes",
+    "require_verified",
+    "single_file",
+    "strict",
+    "weights_only",
+}
+# How to spell each value of a dict.
+DICTS: dict[str, Spelling] = {
+    "assume_values": promised_values,
+    "dim": shape,
+    "input_shape": shape,
+    "rename": new_name,
+    "sample_range": bounds,
+    "sample_shape": shape,
+    "set_metadata": text,
+}
+# All other keywords take words.
+VALUES: dict[str, Spelling] = {
+    **dict.fromkeys(("fold_limit", "opset", "seed", "tolerance"), number),
+    **dict.fromkeys(("output", "report", "rules", "runtime_library", "sample_inputs"), path),
+}
+
+
+def entry(name: str, key: Any, value: Any) -> bytes:
+    spelt = text(name, key)
+    # A value of the metadata may hold "=", so there the tool parts at the first.
+    if name == "set_metadata" and b"=" in spelt:
+        raise refusal(name, key, 'A key cannot hold "=".')
+    return spelt + b"=" + DICTS[name](f"{name}[{key!r}]", value)
+
+
+def values_for(name: str, value: Any) -> list[bytes]:
+    """One for each time that the flag is given."""
+    if value is None or value is False:
+        return []
+    if name in DICTS and isinstance(value, Mapping):
+        return [entry(name, key, item) for key, item in value.items()]
+    items = items_of(name, value)
+    if name in DICTS and not all(isinstance(item, str) for item in items):
+        raise refusal(name, value, "Give a dict.")
+    return [spelt for item in items if (spelt := VALUES.get(name, word)(name, item))]
+
+
+def literal(value: bytes) -> bytes:
+    """The tool's parser, CLI11, reads [a,b] as a list. This is its escape."""
+    if not (value.startswith(b"[") and value.endswith(b"]")):
+        return value
+    return bytes(byte for byte in value for _ in range(2))
+
+
+def flags_for(options: Mapping[str, Any]) -> list[bytes]:
     flags = []
     for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is None or value is False:
-            continue
-        if value is True:
-            flags.append(flag)
-        elif name == "sample_inputs":
-            samples = value if isinstance(value, (list, tuple)) else [value]
-            flags += [f"{flag}={sample_file(sample, scratch / f'{i}.npz')}" for i, sample in enumerate(samples)]
-        elif isinstance(value, Mapping):
-            separator = ":" if name == "sample_range" else ","
-            flags += [f"{flag}={key}={separator.join(map(str, listed(item)))}" for key, item in value.items()]
-        else:
-            flags += [f"{flag}={item}" for item in listed(value) if str(item)]
+        flag = b"--" + name.replace("_", "-").encode()
+        if name not in SWITCHES or (name == "dynamic_batch" and isinstance(value, (str, bytes))):
+            flags += [flag + b"=" + literal(spelt) for spelt in values_for(name, value)]
+        elif switch(name, value):
+            flags.append(b"--external-data=false" if name == "single_file" else flag)
+    if {b"--external-data", b"--external-data=false"} <= set(flags):
+        raise UsageError("single_file contradicts external_data\nLeave one out.")
     return flags
-
-
-def listed(value: Any) -> list[Any]:
-    if is_path(value):
-        return [os.fspath(value)]
-    return [os.fspath(item) if is_path(item) else item for item in value] if isinstance(value, Iterable) else [value]

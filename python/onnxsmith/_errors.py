@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """A failure that left the input, and any earlier output, as they were."""
+    """A failure. The input and any earlier output are as they were, unless it came after the model was written."""
 
 
 class VerificationError(Error):

@@ -7,7 +7,9 @@ import importlib.util
 import json
 import os
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,21 +37,63 @@ def environment() -> dict[str, str]:
     return os.environ | ({"ONNXSMITH_RUNTIME_PACKAGE": str(Path(spec.origin).parent)} if spec and spec.origin else {})
 
 
-def run(command: str, flags: list[str], *models: Path) -> dict[str, Any]:
-    """The JSON report. An exit status that comes with one is for the caller to read there."""
-    arguments = [executable(), command, "--json", *flags, "--", *map(str, models)]
-    with subprocess.Popen(
-        arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()
-    ) as child:
+def exchange(arguments: list[bytes]) -> tuple[int, bytes, bytes]:
+    """The arguments go through stdin, which has no limit on their length.
+
+    The tool ends when that pipe closes, and so does not outlive this process, however that ends.
+    """
+    request = b"".join(argument + b"\0" for argument in arguments)
+    pipe = subprocess.PIPE
+    command = [executable(), "--arguments-from-stdin"]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment()) as child:
+        # communicate() would close it at once.
+        lifeline, child.stdin = child.stdin, None
+        assert lifeline is not None
         try:
+            # A tool that has failed already says why on stderr.
+            with suppress(BrokenPipeError):
+                lifeline.write(b"%d\n" % len(request) + request)
+                lifeline.flush()
             stdout, stderr = child.communicate()
         except BaseException:
             # Asked to end, it removes its temporary files first.
             child.terminate()
-            child.wait()
             raise
-    if not stdout:
-        message = stderr.decode(errors="replace").strip().removeprefix("error: ")
-        raise error_for(child.returncode, message or f"onnxsmith ended with status {child.returncode}")
-    report: dict[str, Any] = json.loads(stdout)
+        finally:
+            with suppress(BrokenPipeError):
+                lifeline.close()
+            child.wait()
+    return child.returncode, stdout, stderr
+
+
+def accounts_for(report: dict[str, Any], command: str, status: int) -> bool:
+    if status == 0:
+        return True
+    if command == "optimize":
+        return report["models"][0]["error"] is not None
+    if command == "check":
+        return status == 1 and any(finding["severity"] == "error" for finding in report["findings"])
+    if command == "compare":
+        return status == {"verified": 0, "differs": 1}.get(report["verification"]["status"], 3)
+    return False
+
+
+def failure_of(status: int, stderr: bytes) -> Error:
+    said = stderr.decode(errors="replace").strip()
+    if status < 0:
+        return Error(f"onnxsmith was ended by signal {-status} ({signal.strsignal(-status)})\n{said}".strip())
+    # Warnings may come before the error.
+    message = f"\n{said}".rpartition("\nerror: ")[2].strip()
+    return error_for(status, message or f"onnxsmith ended with status {status} and no usable report")
+
+
+def run(command: str, arguments: list[bytes]) -> dict[str, Any]:
+    """The JSON report. A failure that it does not tell of, such as that of writing the page after it, is raised."""
+    status, stdout, stderr = exchange([command.encode(), b"--json", *arguments])
+    try:
+        report: dict[str, Any] = json.loads(stdout)
+    except ValueError:
+        raise failure_of(status, stderr) from None
+    if not accounts_for(report, command, status):
+        raise failure_of(status, stderr)
     return report

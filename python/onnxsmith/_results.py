@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from onnxsmith._model_files import WrittenModel, load
+
 if TYPE_CHECKING:
     import onnx
 
@@ -124,16 +126,17 @@ class OptimizeResult:
     report: OptimizeReport
     path: Path | None
     _model: onnx.ModelProto | None = None
+    _written: WrittenModel | None = field(default=None, compare=False)
 
     @property
     def model(self) -> onnx.ModelProto:
-        """Read on first use, which needs the onnx package."""
+        """Read on first use, which needs the onnx package. Raises Error if the file has changed by then."""
         if self._model is None:
             if self.path is None:
                 raise AttributeError("a dry run leaves no model")
-            import onnx
-
-            self._model = onnx.load(self.path)
+            # A caller who moves the file may set `path`.
+            written = self._written
+            self._model = written.load() if written and written.path == self.path else load(Path(self.path))
         return self._model
 
     def __repr__(self) -> str:

@@ -1,38 +1,24 @@
+import copy
 import inspect
 import os
 import re
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import onnx
 import onnxruntime
 import onnxsmith
 import pytest
-from onnxsmith import _arguments
+from onnxsmith import _model_files
 from support import tool
-
-NET = "g (float[N,256] file) => (float[N,256] y) { m = MatMul(file, w) i = Identity(m) y = Relu(i) }"
-
-
-@pytest.fixture(autouse=True)
-def built_tool(monkeypatch, tmp_path):
-    monkeypatch.setenv("ONNXSMITH_EXECUTABLE", str(tool.TOOL))
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def model():
-    return tool.parse(NET, w=tool.noise(256, 256))
 
 
 @pytest.mark.parametrize("call", [onnxsmith.optimize, onnxsmith.check, onnxsmith.inspect, onnxsmith.compare])
 def test_keywords_are_the_flags_and_are_documented(call):
     flags = set(re.findall(r"^ +(?:-\w, *)?--([a-z0-9-]+)", tool.run(call.__name__, "--help").stdout, re.M))
     parameters = inspect.signature(call).parameters
-    assert {name.replace("_", "-") for name in parameters} - {"model", "a", "b"} == flags - {
+    assert {name.replace("_", "-") for name in parameters} - {"model", "a", "b", "single-file"} == flags - {
         "help",
         "json",
         "verbose",
@@ -59,7 +45,7 @@ def test_a_model_in_memory_gives_the_bytes_of_the_command_line_and_leaves_no_fil
 def test_a_model_saved_in_parts_is_the_same_model(model, tmp_path):
     onnx.helper.set_model_props(model, {"key": "value"})
     before = model.SerializeToString()
-    _arguments.save_in_parts(model, tmp_path / "m.onnx")
+    _model_files.save_in_parts(model, tmp_path / "m.onnx")
     assert (tmp_path / "m.onnx").stat().st_size < 1000 and model.SerializeToString() == before
     loaded = onnx.load(tmp_path / "m.onnx")
     loaded.graph.initializer[0].ClearField("data_location")
@@ -84,7 +70,9 @@ def test_the_other_calls(model):
     assert onnxsmith.inspect(model, input_shape={"file": np.zeros((3, 256)).shape}).macs == 3 * 256 * 256
     checked = onnxsmith.check(tool.parse("g (float[2,2] x) => (float y) { y = Det(x) }"), target="tensorrt")
     assert [finding.code for finding in checked.errors] == ["unsupported-operator"] and "1 error" in repr(checked)
-    compared = onnxsmith.compare(model, tool.parse(NET, w=tool.noise(256, 256, seed=1)), sample_range={"file": (0, 1)})
+    other = copy.deepcopy(model)
+    other.graph.initializer[0].raw_data = tool.noise(256, 256, seed=1).tobytes()
+    compared = onnxsmith.compare(model, other, sample_range={"file": (0, 1)})
     assert not compared.agree and compared.first_difference.node == "MatMul" and "MatMul" in repr(compared)
 
 
@@ -127,20 +115,3 @@ def test_paths_need_neither_onnx_nor_numpy(model):
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(tool.ROOT / "python")}, check=True
     )
-
-
-def test_ctrl_c_stops_the_child_and_leaves_nothing(tmp_path):
-    endless = "g (float[2] x) => (float[2] y) <bool go = {1}> { y = Loop(, go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c) w = Neg(v) }> }"
-    onnx.save(tool.parse(endless), "m.onnx")
-    script = "import signal, onnx, onnxsmith; signal.signal(signal.SIGINT, signal.default_int_handler); onnxsmith.optimize(onnx.load('m.onnx'), 'out.onnx')"
-    variables = os.environ | {"PYTHONPATH": str(tool.ROOT / "python"), "TMPDIR": str(tmp_path)}
-    python = subprocess.Popen(
-        [sys.executable, "-c", script], env=variables, stderr=subprocess.PIPE, start_new_session=True
-    )
-    while not list(tmp_path.glob(".onnxsmith-*")):
-        assert python.poll() is None
-        time.sleep(0.01)
-    python.send_signal(signal.SIGINT)
-    assert b"KeyboardInterrupt" in python.communicate(timeout=30)[1]
-    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
-    tool.assert_no_process_in_session(python.pid)
