@@ -1,63 +1,50 @@
 """ONNX's own operator tests must still give their expected outputs: as they are, with their inputs turned into
-constants, at other opsets, and rewritten for targets. Those that the runtime cannot run to begin with are skipped."""
+constants, at other opsets, and rewritten for targets. Those that the runtime fails to begin with are not collected."""
 
-from pathlib import Path
+from collections import Counter
 
-import numpy as np
 import onnx
-import onnx.backend.test
-import onnxruntime
-import pytest
-from onnx import numpy_helper
-from support import tool
+from support import operator_tests, opset_refusals, tool
 
-DATA = Path(onnx.backend.test.__file__).parent / "data"
-FOLDERS = sorted(
-    path.parent
-    for group in ("node", "pytorch-converted", "pytorch-operator")
-    for path in (DATA / group).glob("*/model.onnx")
-)
 SAMPLE_STEP = 16
+OPSETS = {"raised": 23, **{f"lowered to {opset}": opset for opset in (9, 12, 17)}}
+FORMS = {
+    "as it is": [],
+    "constant": [],
+    **{form: ["--opset", str(opset)] for form, opset in OPSETS.items()},
+    **{target: ["--target", target] for target in ("tensorrt:8.2", "tensorrt", "webgpu")},
+}
+
+
+def folders(config):
+    return operator_tests.FOLDERS[:: 1 if config.getoption("all_operator_tests") else SAMPLE_STEP]
+
+
+def forms_of(folder):
+    opset = opset_refusals.opset_of(onnx.load(folder / "model.onnx"))
+    has_work = {form: 7 <= opset < to if form == "raised" else opset > to for form, to in OPSETS.items()}
+    return [
+        form for form in FORMS if has_work.get(form, True) and operator_tests.runtime_passes(folder, form == "constant")
+    ]
 
 
 def pytest_generate_tests(metafunc):
-    folders = FOLDERS if metafunc.config.getoption("all_operator_tests") else FOLDERS[::SAMPLE_STEP]
-    metafunc.parametrize("folder", folders, ids=lambda folder: folder.name)
+    if "form" in metafunc.fixturenames:
+        pairs = [(folder, form) for folder in folders(metafunc.config) for form in forms_of(folder)]
+        metafunc.parametrize(("folder", "form"), pairs, ids=[f"{folder.name}-{form}" for folder, form in pairs])
+    elif "folder" in metafunc.fixturenames:
+        known = [each for each in folders(metafunc.config) if operator_tests.runtime_lacks_kernel(each) is not None]
+        metafunc.parametrize("folder", known, ids=lambda folder: folder.name)
 
 
-def read(folder, kind, values):
-    def one(path, value):
-        if value.type.HasField("tensor_type"):
-            return numpy_helper.to_array(onnx.load_tensor(path))
-        if value.type.HasField("sequence_type"):
-            return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
-        return numpy_helper.to_optional(onnx.OptionalProto.FromString(path.read_bytes()))
-
-    return [one(folder / "test_data_set_0" / f"{kind}_{i}.pb", value) for i, value in enumerate(values)]
-
-
-def assert_close(actual, expected):
-    if isinstance(expected, list):
-        assert len(actual) == len(expected)
-        for pair in zip(actual, expected):
-            assert_close(*pair)
-    elif expected is not None and expected.dtype.kind == "f":
-        coarse = expected.dtype == np.float16
-        np.testing.assert_allclose(
-            actual, expected, rtol=1e-2 if coarse else 1e-3, atol=1e-3 if coarse else 1e-5, strict=True
-        )
-    else:
-        np.testing.assert_array_equal(actual, expected)
-
-
-def load(model):
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-
-def assert_gives(model, feeds, expected):
-    assert_close(load(model).run(None, feeds), expected)
+def test_most_operator_tests_are_collected(pytestconfig):
+    chosen = folders(pytestconfig)
+    assert len(chosen) > 100
+    forms = Counter(form for folder in chosen for form in forms_of(folder))
+    assert [form for form in FORMS if forms[form] < len(chosen) * (0.3 if form in OPSETS else 0.7)] == []
+    kernels = Counter(map(operator_tests.runtime_lacks_kernel, chosen))
+    assert kernels[False] > 0.7 * len(chosen)
+    assert kernels[True] > 0
 
 
 def passes_full_check(model):
@@ -69,64 +56,28 @@ def passes_full_check(model):
     return True
 
 
-FORMS = {
-    "as it is": [],
-    "constant": [],
-    "raised": ["--opset", "23"],
-    **{f"lowered to {opset}": ["--opset", str(opset)] for opset in (9, 12, 17)},
-    **{target: ["--target", target] for target in ("tensorrt:8.2", "tensorrt", "webgpu")},
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
 def test_operator(folder, form, optimize):
-    model = onnx.load(folder / "model.onnx")
-    inputs = [
-        value for value in model.graph.input if value.name not in {tensor.name for tensor in model.graph.initializer}
-    ]
-    feeds = dict(zip((value.name for value in inputs), read(folder, "input", inputs)))
-    expected = read(folder, "output", model.graph.output)
-    if form == "constant":
-        for value in inputs:
-            if value.type.HasField("tensor_type"):
-                model.graph.initializer.append(numpy_helper.from_array(feeds.pop(value.name), value.name))
-                if model.ir_version >= 4:
-                    model.graph.input.remove(value)
-    opset = next((entry.version for entry in model.opset_import if entry.domain == ""), 0)
-    if form == "raised" and not 7 <= opset < 23:
-        pytest.skip("there is nothing to raise")
-    if form.startswith("lowered") and opset <= int(FORMS[form][1]):
-        pytest.skip("there is nothing to lower")
-    try:
-        assert_gives(model, feeds, expected)
-    except Exception:
-        pytest.skip("the runtime does not give the expected outputs for the original")
-
-    result = optimize(model, "--no-verify", *FORMS[form])
-    if "--opset" in FORMS[form] and result.status == 2:
-        pytest.skip(result.stderr)
-    # The tests declare the true output shapes, so a correction would be a fault of inference.
+    test = operator_tests.read_test(folder, with_constant_inputs=form == "constant")
+    result = optimize(test.model, "--no-verify", *FORMS[form])
+    if form in OPSETS and opset_refusals.is_refused(test.model, OPSETS[form], folder.name):
+        opset_refusals.assert_refusal(result)
+        return
     assert result.status == 0, result.stderr
+    if form in OPSETS:
+        assert opset_refusals.opset_of(result.model) == OPSETS[form]
+    # The tests declare the true output shapes, so a correction would be a fault of inference.
     assert "correct-output-types" not in result.changes
-    if passes_full_check(model):
+    if passes_full_check(test.model):
         result.assert_valid()
     # The runtime that folds constants may be older than the one that these tests run.
     assert [warning for warning in result.report["warnings"] if "too old for this opset" not in warning] == []
-    assert_gives(result.model, feeds, expected)
+    test.assert_passed_by(result.model)
     if "--target" in FORMS[form]:
         assert tool.mended_by_target(tool.check_file(result.output, *FORMS[form])) == []
 
 
 def test_check_predicts_which_models_lack_a_cpu_kernel(folder, tmp_path):
-    model = onnx.load(folder / "model.onnx")
-    model.ir_version = min(model.ir_version, 13)
-    onnx.save(model, tmp_path / "model.onnx")
-    try:
-        load(model)
-        lacks_kernel = False
-    except Exception as error:
-        lacks_kernel = "Could not find an implementation" in str(error) or "Kernel not found" in str(error)
-        if not lacks_kernel:
-            pytest.skip("it fails to load for another reason")
+    onnx.save(operator_tests.at_loadable_ir_version(folder), tmp_path / "model.onnx")
     findings = tool.check_file(tmp_path / "model.onnx", "--target", "cpu")["findings"]
-    assert any(finding["code"].startswith("unsupported-") for finding in findings) == lacks_kernel
+    is_predicted = any(finding["code"].startswith("unsupported-") for finding in findings)
+    assert is_predicted == operator_tests.runtime_lacks_kernel(folder)

@@ -3,12 +3,14 @@
 Every value is tracked with its shape under two settings of the dynamic dims, so that each node is valid under both.
 """
 
-import random
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+from support.node_writer import NodeWriter
+from support.opset_refusals import inferred_types, may_split_unevenly
 
 SETTINGS = [{"N": 2, "M": 6}, {"N": 5, "M": 1}]
 FAR = 2**63 - 1
@@ -28,40 +30,10 @@ class Value:
         return self.shapes[0][axis] if self.shapes[0][axis] == self.shapes[1][axis] else None
 
 
-class Builder:
+class Builder(NodeWriter):
     def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.numbers = np.random.default_rng(seed)
-        self.opset = self.random.choice([11, 13, 14, 17, 18, 20, 23])
-        self.nodes, self.initializers, self.values, self.constants = [], [], [], {}
-        self.count = self.depth = 0
-
-    def fresh(self):
-        self.count += 1
-        return f"v{self.count}"
-
-    def constant(self, data, dtype=np.int64):
-        array = np.array(data, dtype)
-        key = (array.dtype, array.shape, array.tobytes())
-        if key not in self.constants or self.random.random() < 0.3:
-            if self.random.random() < 0.3:
-                return self.node("Constant", [], value=numpy_helper.from_array(array))
-            self.constants[key] = self.fresh()
-            self.initializers.append(numpy_helper.from_array(array, self.constants[key]))
-        return self.constants[key]
-
-    def weight(self, *shape, low=-1.0):
-        return self.constant(self.numbers.uniform(low, 1, shape), np.float32)
-
-    def node(self, op, inputs, outputs=1, **attributes):
-        names = [self.fresh() for _ in range(outputs)]
-        self.nodes.append(helper.make_node(op, inputs, names, **attributes))
-        return names[0] if outputs == 1 else names
-
-    def with_axes(self, op, x, axes, since=13, **attributes):
-        if self.opset < since:
-            return self.node(op, [x], axes=axes, **attributes)
-        return self.node(op, [x, self.constant(axes)], **attributes)
+        super().__init__(seed)
+        self.values, self.halves, self.depth = [], {}, 0
 
     def derived(self, name, x, change=lambda array: array):
         return Value(name, [change(np.zeros(shape)).shape for shape in x.shapes])
@@ -71,12 +43,6 @@ class Builder:
 
     def partner(self, x, fits):
         return self.random.choice([v for v in self.values if all(map(fits, x.shapes, v.shapes))] or [x])
-
-    def dim_of(self, x, axis):
-        shape = self.node("Shape", [x.name])
-        if self.random.random() < 0.5:
-            return self.node("Gather", [shape, self.constant([axis])])
-        return self.with_axes("Unsqueeze", self.node("Gather", [shape, self.constant(axis)]), [0])
 
     # Each step takes a value of rank 1 or more, and gives another, or None where it does not apply.
 
@@ -180,6 +146,7 @@ class Builder:
         names = self.node("Split", [x.name], 2, axis=axis, **({"num_outputs": 2} if self.opset >= 18 else {}))
         first, second = (self.derived(name, x, lambda array: np.split(array, 2, axis)[0]) for name in names)
         self.values.append(first)
+        self.halves[first.name] = first.size(axis)
         return second
 
     def step_pad(self, x):
@@ -262,6 +229,17 @@ class Builder:
         body = self.subgraph(self.derived(state, x), inputs, lambda: [self.node("Identity", [going])])
         return self.derived(self.node("Loop", [self.constant(self.random.randrange(3)), "", x.name], body=body), x)
 
+    def with_certain_splits(self, model):
+        """Gives sizes to each Split of a dim that may be dynamic, as only some of those can be lowered."""
+        types = inferred_types(model)
+        for node in model.graph.node:
+            if may_split_unevenly(node, types):
+                node.attribute.remove(next(each for each in node.attribute if each.name == "num_outputs"))
+                node.input.append(self.fresh())
+                sizes = np.full(2, self.halves[node.output[0]], np.int64)
+                model.graph.initializer.append(numpy_helper.from_array(sizes, node.input[1]))
+        return model
+
     def build(self):
         declared = {
             f"x{i}": [self.random.choice(["N", "M", 1, 2, 3, 4]) for _ in range(self.random.randint(2, 4))]
@@ -282,18 +260,10 @@ class Builder:
                 self.values.append(result)
                 made.append(result)
         outputs = {value.name: value for value in [*self.random.sample(made, 3), made[-1]]}.values()
-        graph = helper.make_graph(
-            self.nodes,
-            "random",
-            [
-                *(helper.make_tensor_value_info(name, 1, dims) for name, dims in declared.items()),
-                helper.make_tensor_value_info("flag", 9, []),
-            ],
-            [helper.make_tensor_value_info(value.name, 1, [None] * value.rank) for value in outputs],
-            self.initializers,
-        )
+        inputs = [helper.make_tensor_value_info(name, 1, dims) for name, dims in declared.items()]
         shapes = [{value.name: list(value.shapes[i]) for value in self.values[:2]} for i in range(len(SETTINGS))]
-        return helper.make_model(graph, ir_version=11, opset_imports=[helper.make_opsetid("", self.opset)]), shapes
+        model = self.model([*inputs, helper.make_tensor_value_info("flag", 9, [])], outputs)
+        return self.with_certain_splits(model), shapes
 
 
 def random_model(seed: int) -> tuple[onnx.ModelProto, list[dict[str, list[int]]]]:
