@@ -8,6 +8,8 @@ from pathlib import Path
 from bench.measure import generate, measure_in_turn
 
 SMALL, LARGE = 20_000, 200_000
+# The runtime is too slow on the other kinds to be run again and again.
+WITH_PEER = "nodes", "unsorted", "chain"
 # The time to start Python and import the runtime is measured apart, and taken off.
 PEER = """
 import sys, onnxruntime as ort
@@ -23,12 +25,11 @@ def run(tool: Path, work: Path, runs: int) -> None:
     small, large, output = work / "small.onnx", work / "large.onnx", work / "out.onnx"
     print(f"| graph | ONNX Runtime, {SMALL:,} | onnxsmith, {SMALL:,} | faster by | onnxsmith, {LARGE:,} | growth |")
     print("| --- " * 6 + "|")
-    for kind in "nodes", "unsorted", "chain", "fanout":
+    for kind in *WITH_PEER, "fanout", "outputs", "split", "folds", "scales":
         generate(kind, SMALL, small)
         generate(kind, LARGE, large)
         commands: list[list[str | Path]] = [[tool, "optimize", m, "-o", output, "--no-verify"] for m in (small, large)]
-        # The runtime is too slow on one value with 20,000 readers to be run again and again.
-        if kind != "fanout":
+        if kind in WITH_PEER:
             commands += [[sys.executable, "-c", PEER], [sys.executable, "-c", PEER, small, output]]
         costs = measure_in_turn(commands, runs, lambda: output.unlink(missing_ok=True))
         ours, ours_large, *peer = (cost.wall_seconds for cost in costs)

@@ -134,6 +134,7 @@ def variables(prefix: Path) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in foreign} | {
         "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}",
         "PYTHONNOUSERSITE": "1",
+        "ORT_DISABLE_TELEMETRY": "1",
         "CCACHE_DIR": str(cache_folder() / "ccache"),
         "CCACHE_BASEDIR": str(ROOT),
     }

@@ -1,3 +1,8 @@
+import os
+
+# Before anything loads ONNX Runtime, some builds of which upload telemetry as they start.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import onnx
 import pytest
 from support import tool

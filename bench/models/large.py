@@ -7,6 +7,10 @@
   unsorted N   the same nodes in reverse order
   chain N      one chain, N nodes deep
   fanout N     one value with N consumers
+  outputs N    N outputs
+  split N      a Split into N pieces
+  folds N      N constants that only the runtime can fold
+  scales N     N scales after one layer, all of which fold into its weight
   nested D     If nested D deep. The onnx package cannot parse 32 or more, and onnxruntime 1.26
                takes twice as long to load each extra level: keep D <= 16 to run the model.
 
@@ -196,6 +200,47 @@ def fanout_graph(count: int) -> list[bytes]:
     ]
 
 
+def outputs_graph(count: int) -> list[bytes]:
+    outputs = [helper.make_tensor_value_info(f"y{i}", TensorProto.FLOAT, ["batch", 16]) for i in range(count - 1)]
+    return [
+        *(node("LeakyRelu", ["x"], f"y{i}", alpha=i / count) for i in range(count - 1)),
+        node("Tanh", ["x"], "y"),
+        signature(["batch", 16]),
+        GraphProto(output=outputs).SerializeToString(),
+    ]
+
+
+def split_graph(count: int) -> list[bytes]:
+    split = helper.make_node("Split", ["x"], [f"s{i}" for i in range(count)], axis=1)
+    return [
+        field(GRAPH_NODE, split.SerializeToString()),
+        *(node("Tanh", [f"s{i}"], f"t{i}") for i in range(count)),
+        node("Concat", [f"t{i}" for i in range(count)], "y", axis=1),
+        signature(["batch", count]),
+    ]
+
+
+def folds_graph(count: int) -> list[bytes]:
+    return [
+        *(node("Sin", [f"w{i}"], f"c{i}") for i in range(count)),
+        node("Max", ["x", *(f"c{i}" for i in range(count))], "y"),
+        *(initializer(f"w{i}", i / count) for i in range(count)),
+        signature(["batch", 16]),
+    ]
+
+
+def scales_graph(count: int) -> list[bytes]:
+    weight = numpy_helper.from_array(np.eye(16, dtype=np.float32), "w")
+    return [
+        node("MatMul", ["x", "w"], "v0"),
+        *(node("Mul", [f"v{i}", f"s{i}"], f"v{i + 1}") for i in range(count)),
+        node("Tanh", [f"v{count}"], "y"),
+        field(GRAPH_INITIALIZER, weight.SerializeToString()),
+        *(initializer(f"s{i}", 1 + math.sin(i) / 1000) for i in range(count)),
+        signature(["batch", 16]),
+    ]
+
+
 def nested_graph(depth: int) -> list[bytes]:
     """Built as bytes from the inside out, since protobuf refuses to copy deep messages."""
 
@@ -223,6 +268,10 @@ def main() -> None:
         "unsorted": lambda count: exporter_graph(count, reverse=True),
         "chain": chain_graph,
         "fanout": fanout_graph,
+        "outputs": outputs_graph,
+        "split": split_graph,
+        "folds": folds_graph,
+        "scales": scales_graph,
         "nested": nested_graph,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

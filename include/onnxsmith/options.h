@@ -26,7 +26,7 @@ struct VerifyOptions {
   // Both by input name.
   std::map<std::string, std::vector<std::int64_t>> sample_shapes;
   std::map<std::string, SampleRange> sample_ranges;
-  // .npz files, .npy files and ONNX test_data_set folders.
+  // .npz, .npy and .pb files, and folders of them, such as ONNX's test_data_set folders.
   std::vector<std::filesystem::path> sample_inputs;
   // By default that of the user's onnxruntime package, or else the bundled one.
   std::filesystem::path runtime_library;
@@ -99,6 +99,9 @@ struct OptimizeOptions {
   std::vector<std::filesystem::path> rules;
   // The rules for which the report says where they nearly matched.
   std::vector<std::string> explain;
+
+  // As --external-data=false: merges a model with external data into one file, if it fits.
+  bool single_file = false;
 };
 
 struct CheckOptions {

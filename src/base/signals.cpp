@@ -16,6 +16,7 @@ namespace {
 std::array<std::atomic<const char*>, 1024> temporary_files;
 std::atomic<int> open_sections = 0;
 std::atomic<int> pending_signal = 0;
+thread_local int own_open_sections = 0;
 
 void clean_up_and_say(std::string_view message) {
   for (const auto& slot : temporary_files) {
@@ -27,9 +28,14 @@ void clean_up_and_say(std::string_view message) {
 void on_interrupt(int number) {
   pending_signal = number;
   if (open_sections > 0) return;
-  clean_up_and_say("\ninterrupted: no file was left half-written\n");
+  // A reader that has seen enough, such as `head`, is no cause for a message.
+  clean_up_and_say(number == SIGPIPE ? "" : "\ninterrupted: no file was left half-written\n");
   std::signal(number, SIG_DFL);
   std::raise(number);
+}
+
+void close_section() {
+  if (--open_sections == 0 && pending_signal != 0) on_interrupt(pending_signal);
 }
 
 void on_bus_error(int /*number*/) {
@@ -51,7 +57,7 @@ void handle(int number, void (*handler)(int)) {
 }  // namespace
 
 void install_signal_handlers() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) handle(number, on_interrupt);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) handle(number, on_interrupt);
   handle(SIGBUS, on_bus_error);
   handle(SIGXFSZ, SIG_IGN);
 }
@@ -67,10 +73,17 @@ RemovedOnSignal::~RemovedOnSignal() {
   if (slot_ < temporary_files.size()) temporary_files[slot_] = nullptr;
 }
 
-UninterruptedSection::UninterruptedSection() { ++open_sections; }
+UninterruptedSection::UninterruptedSection() {
+  if (own_open_sections++ > 0) return;
+  ++open_sections;
+  if (pending_signal == 0) return;
+  // Another thread may have cleaned up already, so nothing new may begin.
+  close_section();
+  while (true) pause();
+}
 
 UninterruptedSection::~UninterruptedSection() {
-  if (--open_sections == 0 && pending_signal != 0) on_interrupt(pending_signal);
+  if (--own_open_sections == 0) close_section();
 }
 
 }  // namespace onnxsmith

@@ -5,8 +5,8 @@
 
 namespace onnxsmith {
 
-// Makes Ctrl-C, termination and a mapped input that shrinks end the process with a message and without temporary
-// files, and makes a file-size limit an ordinary write error. For programs: the library leaves signals alone.
+// Makes Ctrl-C, termination, a closed pipe and a mapped input that shrinks end the process without temporary files,
+// and makes a file-size limit an ordinary write error. For programs: the library leaves signals alone.
 void install_signal_handlers();
 
 // While this lives, those handlers remove the file at `path`.

@@ -36,6 +36,8 @@ bool wants_colour(std::FILE* stream) {
   return is_terminal(stream) && (no_colour == nullptr || *no_colour == '\0');
 }
 
+void set_environment_variable(const char* name, const char* value) { setenv(name, value, 1); }
+
 void* load_symbol(const std::string& library, const char* symbol) {
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* address = handle != nullptr ? dlsym(handle, symbol) : nullptr;

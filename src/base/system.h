@@ -18,6 +18,8 @@ bool is_terminal(std::FILE* stream);
 // True on a terminal that can show it, unless NO_COLOR is set.
 bool wants_colour(std::FILE* stream);
 
+void set_environment_variable(const char* name, const char* value);
+
 // Loads a shared library for good, and finds a symbol in it. Throws std::runtime_error.
 void* load_symbol(const std::string& library, const char* symbol);
 

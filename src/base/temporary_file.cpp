@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/folder.h"
 #include "base/system.h"
 
 namespace onnxsmith {
@@ -20,6 +21,13 @@ namespace {
 constexpr std::uint64_t kBufferBytes = std::uint64_t{1} << 20;
 // Below this, a copy through the buffer costs less than the system calls of a direct one.
 constexpr std::uint64_t kDirectBytes = std::uint64_t{1} << 16;
+
+constexpr std::string_view kNamePrefix = ".onnxsmith-";
+
+std::filesystem::path scratch_folder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
 
 std::string_view advice(int error) {
   switch (error) {
@@ -33,19 +41,24 @@ std::string_view advice(int error) {
 
 }  // namespace
 
-TemporaryFile::TemporaryFile(std::filesystem::path destination) : destination_(std::move(destination)) {
+TemporaryFile::TemporaryFile(const std::filesystem::path& destination, const std::optional<FileAccess>& access)
+    : destination_(destination) {
+  create(folder_of(destination), access.has_value());
+  if (access) access->give_to(file_);
+}
+
+TemporaryFile::TemporaryFile() { create(scratch_folder(), true); }
+
+void TemporaryFile::create(const std::filesystem::path& folder, bool is_private) {
   static std::atomic<unsigned> counter = 0;
   const UninterruptedSection section;
   do {
-    path_ = folder_of(destination_) / fmt::format(".onnxsmith-{}-{}.tmp", getpid(), counter++);
-    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    path_ = folder / fmt::format("{}{}-{}.tmp", kNamePrefix, getpid(), counter++);
+    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666));
   } while (!file_ && errno == EEXIST);
   if (!file_) fail();
   removal_.emplace(path_.string());
-
-  // A private model stays private when it is replaced.
-  struct stat old{};
-  if (lstat(destination_.c_str(), &old) == 0 && S_ISREG(old.st_mode)) fchmod(file_.number(), old.st_mode & 0777);
+  flock(file_.number(), LOCK_SH | LOCK_NB);
 }
 
 TemporaryFile::~TemporaryFile() {
@@ -81,13 +94,20 @@ void TemporaryFile::append(const FileRange& range) {
   }
 }
 
-void TemporaryFile::finish(bool durable) {
+// Network file systems report a late write only on closing.
+void TemporaryFile::finish() {
   flush();
-  if ((durable && fdatasync(file_.number()) != 0) || !file_.close()) fail();
+  lock_ = Descriptor(fcntl(file_.number(), F_DUPFD_CLOEXEC, 0));
+  if (!lock_ || !file_.close()) fail();
 }
 
-void TemporaryFile::publish() {
-  if (rename(path_.c_str(), destination_.c_str()) != 0) fail();
+void TemporaryFile::sync() {
+  // EINVAL is from a file system that has nothing to sync.
+  if (fsync(lock_.number()) != 0 && errno != EINVAL) fail();
+}
+
+void TemporaryFile::publish_as(const std::filesystem::path& path) {
+  if (rename(path_.c_str(), path.c_str()) != 0) fail();
   keep();
 }
 
@@ -111,22 +131,28 @@ void TemporaryFile::write_all(std::string_view bytes) {
 void TemporaryFile::fail() const {
   const int error = errno;
   const std::string cause = last_system_error();
+  if (destination_.empty()) {
+    fail_output(
+        "cannot write a temporary file in {}: {}\nNo existing file was harmed. Set TMPDIR to a folder with room for "
+        "the model.",
+        quote(folder_of(path_).string()), cause);
+  }
   fail_output("cannot write {}: {}\nNo existing file was harmed. {}", quote(destination_.string()), cause,
               advice(error));
 }
 
-std::filesystem::path scratch_destination() {
-  const char* folder = std::getenv("TMPDIR");
-  return std::filesystem::path(folder != nullptr && *folder != '\0' ? folder : "/tmp") / "onnxsmith-scratch";
-}
+bool is_temporary_name(const std::filesystem::path& path) { return path.filename().string().starts_with(kNamePrefix); }
 
-FolderLock::FolderLock(const std::filesystem::path& folder)
-    : folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (folder_) flock(folder_.number(), LOCK_EX);
-}
-
-std::filesystem::path folder_of(const std::filesystem::path& path) {
-  return path.has_parent_path() ? path.parent_path() : ".";
+std::vector<std::filesystem::path> abandoned_files(const std::filesystem::path& folder) {
+  // Another thread may have made a file, and not locked it yet.
+  const std::string own_prefix = fmt::format("{}{}-", kNamePrefix, getpid());
+  std::vector<std::filesystem::path> found;
+  for (const std::filesystem::path& path : entries_in(folder).value_or(std::vector<std::filesystem::path>())) {
+    if (!is_temporary_name(path) || path.filename().string().starts_with(own_prefix)) continue;
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (file && flock(file.number(), LOCK_EX | LOCK_NB) == 0) found.push_back(path);
+  }
+  return found;
 }
 
 }  // namespace onnxsmith

@@ -5,8 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/descriptor.h"
+#include "base/file_access.h"
 #include "base/mapped_file.h"
 #include "base/signals.h"
 
@@ -16,7 +18,10 @@ namespace onnxsmith {
 // Failures are output errors that name the destination.
 class TemporaryFile {
  public:
-  explicit TemporaryFile(std::filesystem::path destination);
+  // Without `access`, it is made like any new file.
+  TemporaryFile(const std::filesystem::path& destination, const std::optional<FileAccess>& access);
+  // A private file in the system's folder for temporary files, which is never published.
+  TemporaryFile();
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
   ~TemporaryFile();
@@ -28,40 +33,33 @@ class TemporaryFile {
   // Copies inside the kernel where it can, so the bytes never enter this process.
   void append(const FileRange& range);
 
-  // Ends the writing. With `durable`, waits until the bytes would survive a power cut.
-  void finish(bool durable = false);
+  void finish();
+  // After finish(): waits until the bytes would survive a power cut.
+  void sync();
 
-  // Replaces the destination in one step. A link there is replaced, never written through.
-  void publish();
+  // Replaces a file of the destination's folder in one step. A link there is replaced, never written through.
+  void publish_as(const std::filesystem::path& path);
   // Leaves the file under its hidden name, whatever happens to this object or the process.
   void keep() { removal_.reset(); }
 
  private:
+  void create(const std::filesystem::path& folder, bool is_private);
   void flush();
   void write_all(std::string_view bytes);
   [[noreturn]] void fail() const;
 
-  std::filesystem::path destination_;
+  std::filesystem::path destination_;  // empty for one that is never published
   std::filesystem::path path_;
   std::optional<RemovedOnSignal> removal_;
   Descriptor file_;
+  Descriptor lock_;  // the same file, held for as long as it is in use
   std::string buffer_;
   std::uint64_t size_ = 0;
 };
 
-// A destination in the system's folder for temporary files, for a TemporaryFile that is never published.
-std::filesystem::path scratch_destination();
+bool is_temporary_name(const std::filesystem::path& path);
 
-// Keeps other processes from publishing into a folder meanwhile, where the file system has locks.
-class FolderLock {
- public:
-  explicit FolderLock(const std::filesystem::path& folder);
-
- private:
-  Descriptor folder_;
-};
-
-// The folder that holds `path`; "." for a bare name.
-std::filesystem::path folder_of(const std::filesystem::path& path);
+// The temporary files in a folder that no process is using, as `kill -9` leaves them. Sorted.
+std::vector<std::filesystem::path> abandoned_files(const std::filesystem::path& folder);
 
 }  // namespace onnxsmith

@@ -8,6 +8,7 @@
 #include "cli/completion.h"
 #include "cli/flag_values.h"
 #include "cli/terminal.h"
+#include "verify/sample_files.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -54,6 +55,10 @@ class Flags {
     return text(name, [&value](const std::string& given) { value = given; }, "PATH", help);
   }
 
+  // The name ends in the text, in braces, that counts when the flag stands alone.
+  void optional_text(const char* name, const std::function<void(const std::string&)>& take, const char* help) {
+    app_.add_flag(name, std::string(help))->each(take);
+  }
   // One value for each occurrence, so that the flag cannot swallow the input after it.
   CLI::Option* repeated(const char* name, const std::function<void(const Texts&)>& take, const char* type,
                         const char* help) {
@@ -74,14 +79,15 @@ class Flags {
     repeated(name, [name, &values, parse](const Texts& given) { values = parse(name, given); }, type, help);
   }
 
-  // The type lists the choices, in the order of the enumerators.
-  template <class Enum>
-  void choice(const char* name, std::optional<Enum>& value, const char* type, const char* help) {
-    const std::vector<std::string_view> choices = split(type, '|');
-    const auto take = [&value, choices](const std::string& given) {
-      value = static_cast<Enum>(std::ranges::find(choices, given) - choices.begin());
+  // CLI11's own conversion reads 017 as octal and 0,001 as 1. An empty value, as an unset shell variable gives, is
+  // none.
+  template <class Value, class Parsed>
+  void parsed(const char* name, Value& value, Parsed (*parse)(std::string_view, std::string_view), const char* type,
+              const char* help) {
+    const auto take = [flag = split(name, ',').back(), &value, parse](const std::string& given) {
+      if (!given.empty()) value = parse(flag, given);
     };
-    text(name, take, type, help)->check(CLI::IsMember(Texts(choices.begin(), choices.end())).description(""));
+    text(name, take, type, help);
   }
 
  private:
@@ -96,13 +102,13 @@ void add_setting_flags(Flags& flags, Options& options, const std::string& verb) 
 }
 
 void add_sample_flags(Flags& flags, VerifyOptions& options) {
-  flags.single("--tolerance", options.tolerance, "X",
+  flags.parsed("--tolerance", options.tolerance, parse_decimal, "X",
                "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)");
-  flags.single("--seed", options.seed, "N", "Seed of the random samples");
+  flags.parsed("--seed", options.seed, parse_seed, "N", "Seed of the random samples");
   flags.named("--sample-shape", options.sample_shapes, parse_shapes, "NAME=1,3,8,8", "The shape of an input's samples");
   flags.named("--sample-range", options.sample_ranges, parse_ranges, "NAME=LOW:HIGH",
               "The range of an input's samples, HIGH excluded");
-  flags.paths("--sample-inputs", options.sample_inputs, "Real inputs: .npz, .npy or a test_data_set folder");
+  flags.paths("--sample-inputs", options.sample_inputs, "Real inputs: .npz, .npy or .pb files, or folders of them");
   flags.named("--assume-values", options.assume_values, parse_values, "NAME=0,1",
               "Promise that an input holds only these numbers");
   flags.path("--runtime-library", options.runtime_library, "The libonnxruntime.so to run models with");
@@ -125,20 +131,24 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   flags.path("-o,--output", options.output, "The output file, or a folder for several (default: NAME.opt.onnx)");
   flags.toggle("--in-place", options.in_place, "Overwrite the input");
   flags.toggle("--dry-run", options.dry_run, "Report the savings and write nothing");
-  flags.toggle("--external-data", options.external_data, "Put the weights in OUTPUT.data");
-  flags.single("-j,--jobs", command.jobs, "N", "Models to work on at once (default: one a core)")
-      ->check(CLI::Range(1, 256).description(""));
+  const auto choose_storage = [&](const std::string& given) {
+    options.external_data = parse_switch("--external-data", given);
+    options.single_file = !options.external_data;
+  };
+  flags.optional_text("--external-data{true}", choose_storage,
+                      "Put the weights in OUTPUT.data; =false puts them in the model");
+  flags.parsed("-j,--jobs", command.jobs, parse_jobs, "N", "Models to work on at once (default: one a core)");
 
   flags.group("Rewrites");
   add_setting_flags(flags, options, "Rewrite for");
-  flags.single("--opset", options.opset, "N", "Raise the opset, which allows more fusions, or lower it");
-  flags.choice("--minimize", options.minimize, "size|memory",
+  flags.parsed("--opset", options.opset, parse_whole_number, "N",
+               "Raise the opset, which allows more fusions, or lower it");
+  flags.parsed("--minimize", options.minimize, parse_minimize, "size|memory",
                "Also make the file, or the intermediate tensors, as small as can be");
   flags.toggle("--freeze-initializers", options.freeze_initializers,
                "Make initializers that are also inputs constants");
-  flags.text(
-      "--fold-limit", [&](const std::string& given) { options.fold_limit = parse_bytes("--fold-limit", given); },
-      "BYTES", "Let each folded node grow the file by this much, as in 4096 or 10MB");
+  flags.parsed("--fold-limit", options.fold_limit, parse_bytes, "BYTES",
+               "Let each folded node grow the file by this much, as in 4096 or 10MB");
   flags.names("--disable", options.disable, "RULES", "Switch rules off (see `onnxsmith rules`)")->delimiter(',');
   flags.names("--enable", options.enable, "RULES", "Switch rules on")->delimiter(',');
   flags.names("--only", options.only, "RULES", "Use these rules and the required repairs alone")->delimiter(',');
@@ -155,11 +165,12 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   flags.toggle("--drop-unused-inputs", options.drop_unused_inputs, "Remove the inputs that nothing reads");
   flags.named("--set-metadata", options.set_metadata, parse_entries, "KEY=VALUE",
               "Set an entry of the model's metadata");
-  flags.toggle("--dynamic-batch{batch}", options.dynamic_batch,
-               "Free a batch size that was baked in; =NAME names the dim");
+  flags.optional_text(
+      "--dynamic-batch{batch}", [&](const std::string& given) { options.dynamic_batch = parse_batch_name(given); },
+      "Free a batch size that was baked in; =NAME names the dim");
 
   flags.group("Precision");
-  flags.choice("--precision", options.precision, "fp16|bf16|fp32", "Convert to this type");
+  flags.parsed("--precision", options.precision, parse_precision, "fp16|bf16|fp32", "Convert to this type");
   flags.toggle("--convert-io", options.convert_io, "Convert the inputs and outputs too");
   flags.toggle("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");
   flags.names("--keep-fp32", options.keep_fp32, "NAMES", "Operator types or node names, with * and ?, to keep in fp32")
@@ -208,9 +219,29 @@ void add_command(CLI::App& app, std::optional<Command>& chosen, const char* name
   add_flags(Flags(*added), *command);
 }
 
+// The shell turns `--sample-inputs samples/*.npz` into many arguments, which would pass for models.
+Texts with_flag_for_each_sample(const Texts& arguments) {
+  constexpr std::string_view kFlag = "--sample-inputs";
+  Texts result;
+  bool follows_sample = false;
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    if (*argument == "--") {
+      result.insert(result.end(), argument, arguments.end());
+      break;
+    }
+    const bool is_value = !result.empty() && result.back() == kFlag;
+    const bool is_further_sample = follows_sample && !argument->starts_with('-') && is_named_like_sample(*argument);
+    if (is_further_sample) result.emplace_back(kFlag);
+    result.push_back(*argument);
+    follows_sample = is_value || is_further_sample || argument->starts_with(std::string(kFlag) + "=");
+  }
+  return result;
+}
+
 // What may have been meant by the first argument that nothing took. Empty, or a sentence and a space.
 std::string guess_at_stray_argument(const CLI::App& app) {
-  const Texts strays = app.remaining(true);
+  Texts strays = app.remaining(true);
+  std::erase(strays, "--");
   if (strays.empty()) return {};
   const std::string& stray = strays.front();
   Texts known;
@@ -231,7 +262,7 @@ std::string guess_at_stray_argument(const CLI::App& app) {
 
 }  // namespace
 
-Command parse_arguments(int argc, char** argv) {
+Command parse_arguments(const std::vector<std::string>& arguments) {
   CLI::App app("Repairs, shrinks, converts and retargets ONNX models, and checks each result against its original.",
                "onnxsmith");
   app.set_version_flag("--version", "onnxsmith " + std::string(version()));
@@ -261,7 +292,9 @@ Command parse_arguments(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   try {
-    app.parse(argc, argv);
+    Texts reversed = with_flag_for_each_sample(arguments);
+    std::ranges::reverse(reversed);
+    app.parse(reversed);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Answered();

@@ -49,6 +49,6 @@ struct Answered {};
 using Command = std::variant<OptimizeCommand, CheckCommand, InspectCommand, CompareCommand, RulesCommand, Answered>;
 
 // Throws usage errors.
-Command parse_arguments(int argc, char** argv);
+Command parse_arguments(const std::vector<std::string>& arguments);
 
 }  // namespace onnxsmith::cli

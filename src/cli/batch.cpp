@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/folder.h"
+#include "cli/terminal.h"
 #include "pipeline/destination.h"
 
 namespace onnxsmith::cli {
@@ -16,12 +18,6 @@ bool has_model_name(const fs::path& path) {
   const std::string name = lower_case(path.filename().string());
   return !name.starts_with('.') && !name.ends_with(".opt.onnx") &&
          (name.ends_with(".onnx") || name.ends_with(".onnxtxt") || name.ends_with(".onnxtext"));
-}
-
-// Two paths with the same result name one entry of one folder.
-fs::path entry_of(const fs::path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(folder_of(path), ignored), ignored) / path.filename();
 }
 
 void refuse_collisions(const std::vector<Task>& tasks, const OptimizeOptions& options) {
@@ -54,6 +50,9 @@ std::vector<fs::path> models_in(const fs::path& folder, const fs::path& output_f
       if (has_model_name(entry->path())) models.push_back(entry->path());
     } else if (entry->path().filename().string().starts_with('.') || is_same_file(entry->path(), output_folder)) {
       entry.disable_recursion_pending();
+    } else if (!entry->is_symlink(ignored) && !entries_in(entry->path())) {
+      print_warning(fmt::format("the folder {} cannot be read, so any models in it were passed over",
+                                quote(entry->path().string())));
     }
   }
   if (error)

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <future>
 
+#include "base/caller.h"
 #include "base/fail.h"
 #include "base/signals.h"
 #include "cli/commands.h"
@@ -12,9 +14,18 @@
 namespace onnxsmith::cli {
 namespace {
 
+std::vector<std::string> arguments_of(int argc, char** argv) {
+  std::vector<std::string> given(argv + std::min(argc, 1), argv + argc);
+  if (given != std::vector<std::string>{"--arguments-from-stdin"}) return given;
+  std::optional<std::vector<std::string>> piped = read_arguments_from_stdin();
+  if (!piped) fail_usage("the arguments on stdin are malformed\nThat flag is for the Python package alone.");
+  terminate_with_stdin();
+  return std::move(*piped);
+}
+
 int run_program(int argc, char** argv) {
   try {
-    const auto command = parse_arguments(argc, argv);
+    const auto command = parse_arguments(arguments_of(argc, argv));
     // libonnx builds all its schemas on first use, which takes about as long as reading a model.
     [[maybe_unused]] const auto schemas = std::async([] { find_schema(Op::Identity, 1); });
     const int status = std::visit([](const auto& each) { return run(each); }, command);

@@ -10,6 +10,7 @@
 #include "cli/terminal.h"
 #include "cli/text_report.h"
 #include "onnxsmith/onnxsmith.h"
+#include "pipeline/optimize.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -22,12 +23,12 @@ void make_folder_for(const std::filesystem::path& output) {
                 error.message());
 }
 
-ModelOutcome optimize_one(const Task& task, OptimizeOptions options, bool makes_folder) {
+ModelOutcome optimize_one(const Task& task, OptimizeOptions options, Neighbours& neighbours, bool makes_folder) {
   const OptimizeReport nothing{.input = task.input, .verification = {.reason = "the model was not optimised"}};
   options.output = task.output;
   try {
     if (makes_folder && !task.output.empty() && !options.dry_run) make_folder_for(task.output);
-    return {optimize(task.input, options)};
+    return {optimize_among(neighbours, task.input, options)};
   } catch (const VerificationError& error) {
     return {error.report(), Error(error.kind(), error.what())};
   } catch (const std::exception& error) {
@@ -69,12 +70,16 @@ int run(const OptimizeCommand& command) {
   };
   count_progress(0);
 
+  std::vector<std::filesystem::path> inputs(batch.tasks.size());
+  std::ranges::transform(batch.tasks, inputs.begin(), &Task::input);
+  Neighbours neighbours(std::move(inputs));
+
   // Results are printed in the order of the inputs, each as soon as those before it are.
   std::vector<ModelOutcome> outcomes(batch.tasks.size());
   std::vector<bool> is_done(outcomes.size());
   size_t printed = 0;
   parallel_for(outcomes.size(), command.jobs, [&](size_t index) {
-    outcomes[index] = optimize_one(batch.tasks[index], options, !batch.is_single);
+    outcomes[index] = optimize_one(batch.tasks[index], options, neighbours, !batch.is_single);
     size_t done = 0;
     bar.interrupt([&] {
       is_done[index] = true;

@@ -2,10 +2,10 @@
 
 #include "base/embedded.h"
 #include "base/fail.h"
+#include "base/folder.h"
 #include "base/temporary_file.h"
 #include "base/text.h"
 #include "cli/json_report.h"
-#include "pipeline/destination.h"
 
 namespace onnxsmith::cli {
 
@@ -19,7 +19,10 @@ Page::Page(std::filesystem::path path, const std::vector<std::filesystem::path>&
     if (model == path_ || is_same_file(model, path_))
       fail_usage("--report would replace the model {}\nChoose another name.", quote(model.string()));
   }
-  const TemporaryFile trial(path_);
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path_, ignored))
+    fail_output("--report {} is a folder\nGive it the name of a file.", quote(path_.string()));
+  const TemporaryFile trial(path_, std::nullopt);
 }
 
 void Page::add(std::string_view key, const std::string& json) {
@@ -42,12 +45,12 @@ void Page::add_inspection(std::string_view key, const std::filesystem::path& mod
 void Page::write(std::string_view key, const std::string& json) {
   if (path_.empty()) return;
   add(key, json);
-  TemporaryFile file(path_);
+  TemporaryFile file(path_, FileAccess::of(path_));
   file.append(fmt::format(fmt::runtime(embedded_text("page.html")), fmt::arg("style", embedded_text("page.css")),
                           fmt::arg("data", "{" + data_ + "}"), fmt::arg("charts", embedded_text("charts.js")),
                           fmt::arg("sections", embedded_text("sections.js"))));
   file.finish();
-  file.publish();
+  file.publish_as(path_);
 }
 
 }  // namespace onnxsmith::cli

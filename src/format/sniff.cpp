@@ -61,6 +61,15 @@ bool is_text(std::string_view head) {
 
 }  // namespace
 
+bool starts_as_onnx_text(std::string_view bytes) {
+  constexpr size_t kLongestPreamble = 1 << 16;
+  std::string_view text = bytes.substr(0, kLongestPreamble);
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  for (text = trim(text); text.starts_with('#'); text = trim(text))
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  return text.starts_with('<') && text.find("opset_import") != std::string_view::npos;
+}
+
 Encoding sniff_encoding(std::string_view bytes) {
   if (bytes.empty()) fail_input("the file is empty (0 bytes)\nThe download or the export failed; repeat it.");
   std::string_view head = bytes.substr(0, 512);
@@ -74,7 +83,8 @@ Encoding sniff_encoding(std::string_view bytes) {
   if (head.find_first_not_of('\0') == std::string_view::npos) {
     refuse("zero bytes at its start, as an incomplete download leaves", "Download it again.");
   }
-  if (!is_text(head)) return Encoding::binary;
+  // The strings of a text may hold control characters too.
+  if (!is_text(head)) return starts_as_onnx_text(bytes) ? Encoding::text : Encoding::binary;
 
   if (head.starts_with("\xef\xbb\xbf")) head.remove_prefix(3);
   const std::string start = lower_case(trim(head));

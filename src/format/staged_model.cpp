@@ -1,6 +1,7 @@
 #include "format/staged_model.h"
 
 #include "base/fail.h"
+#include "base/folder.h"
 #include "base/text.h"
 #include "format/text_parser.h"
 #include "format/text_printer.h"
@@ -9,7 +10,9 @@ namespace onnxsmith {
 
 namespace fs = std::filesystem;
 
-fs::path data_path_of(const fs::path& model_path) { return model_path.string() + ".data"; }
+fs::path data_path_of(const fs::path& model_path, size_t alternative) {
+  return model_path.string() + (alternative == 0 ? ".data" : fmt::format(".{}.data", alternative));
+}
 
 StagedModel::StagedModel(Model& model, fs::path destination, Storage storage)
     : model_(model), destination_(std::move(destination)) {
@@ -31,15 +34,18 @@ StagedModel::StagedModel(Model& model, fs::path destination, Storage storage)
 
 std::uint64_t StagedModel::size() const { return text_ ? text_->size() : encoded_.message.size() + encoded_.data_size; }
 
-void StagedModel::write(bool durable, const std::function<void(double)>& progress) {
-  durable_ = durable;
+TemporaryFile& StagedModel::create(std::optional<TemporaryFile>& file, const std::optional<FileAccess>& access) const {
+  return destination_.empty() ? file.emplace() : file.emplace(destination_, access);
+}
+
+void StagedModel::write(const ModelAccess& access, const std::function<void(double)>& progress) {
+  access_ = access;
   const auto report = [&](std::uint64_t written) {
     if (progress) progress(static_cast<double>(written) / static_cast<double>(size()));
   };
-  file_.emplace(destination_);
   if (text_) {
-    file_->append(*text_);
-    stand_in_.emplace(destination_);
+    create(file_, access.model).append(*text_);
+    create(stand_in_, access.model);
     try {
       stand_in_->append(text_to_binary(*text_));
     } catch (const Error& error) {
@@ -49,47 +55,57 @@ void StagedModel::write(bool durable, const std::function<void(double)>& progres
           split(error.what(), '\n').front());
     }
   } else if (has_data_file()) {
-    data_.emplace(data_path_of(destination_));
-    encoded_.write_data(*data_, report);
-    data_->finish(durable);
-    encoded_.message.write_to(*file_);
-    stand_in_.emplace(destination_);
-    encode_model(model_, data_->path().filename()).message.write_to(*stand_in_);
+    // The model itself is written once the name of its data is settled.
+    encoded_.write_data(create(data_, access.data), report);
+    data_->finish();
+    encode_model(model_, data_->path().filename()).message.write_to(create(stand_in_, access.model));
   } else {
-    encoded_.message.write_to(*file_, report);
+    encoded_.message.write_to(create(file_, access.model), report);
   }
-  file_->finish(durable);
-  if (stand_in_) stand_in_->finish(durable);
+  if (file_) file_->finish();
+  if (stand_in_) stand_in_->finish();
 }
 
-void StagedModel::publish(const FileStamp& expected) {
-  const FolderLock lock(folder_of(destination_));
-  if (const FileStamp found = FileStamp::of(destination_); found != expected && found != FileStamp()) {
-    fail_output(
-        "another process wrote {} while this run was working\nThat file was left as it is. Run again to replace it, or "
-        "choose another name with -o.",
-        quote(destination_.string()));
+void StagedModel::publish(const fs::path& data_path) {
+  if (data_) {
+    if (data_path != data_path_of(destination_)) encoded_ = encode_model(model_, data_path.filename());
+    encoded_.message.write_to(create(file_, access_.model));
+    file_->finish();
   }
   std::error_code ignored;
-  if (data_ && fs::exists(destination_, ignored) && fs::exists(data_path_of(destination_), ignored))
-    return replace_pair();
+  const bool replaces_model = fs::exists(destination_, ignored);
+  const bool replaces_data = data_ && fs::exists(data_path, ignored);
+  if (replaces_model && replaces_data) return replace_pair(data_path);
+
+  // Where nothing can be lost, waiting for the disk would only cost time.
+  const bool is_durable = replaces_model || replaces_data;
+  if (is_durable && data_) data_->sync();
+  if (is_durable) file_->sync();
   const UninterruptedSection section;
-  if (data_) data_->publish();
-  file_->publish();
+  if (data_) data_->publish_as(data_path);
+  if (is_durable) sync_folder(folder_of(destination_));
+  file_->publish_as(destination_);
+  if (is_durable) sync_folder(folder_of(destination_));
 }
 
 // Two names cannot change in one step, so for a moment the model points to a second name of the new data. That is a
 // copy, which costs nothing on file systems that share blocks, because the onnx package refuses a hard-linked file.
-void StagedModel::replace_pair() {
-  TemporaryFile copy(data_path_of(destination_));
+void StagedModel::replace_pair(const fs::path& data_path) {
+  TemporaryFile copy(data_path, access_.data);
   copy.append(FileRange{std::make_shared<const MappedFile>(data_->path()), 0, data_->size()});
-  copy.finish(durable_);
+  copy.finish();
+  for (TemporaryFile* file : {&*data_, &*stand_in_, &copy, &*file_}) file->sync();
+  const fs::path folder = folder_of(destination_);
+  sync_folder(folder);
 
   const UninterruptedSection section;
-  stand_in_->publish();
+  stand_in_->publish_as(destination_);
   data_->keep();
-  copy.publish();
-  file_->publish();
+  sync_folder(folder);
+  copy.publish_as(data_path);
+  sync_folder(folder);
+  file_->publish_as(destination_);
+  sync_folder(folder);
   std::error_code ignored;
   fs::remove(data_->path(), ignored);
 }

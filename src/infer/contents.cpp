@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "infer/element_arithmetic.h"
+#include "ir/polynomial.h"
 #include "ops/constant.h"
 #include "ops/operands.h"
 #include "ops/strided_view.h"
@@ -134,6 +135,16 @@ std::optional<Items> evaluate(const Node& node, size_t output, const Ints& shape
   return node.optional_input(0) != nullptr ? viewed(node.input(0), strided_view(node, output)) : std::nullopt;
 }
 
+// float32 has 24 binary digits. A size may take 20 of them, which leaves 4 for its factor; powers of two are free.
+bool keeps_few_digits(Dim dim) {
+  constexpr std::int64_t kLargestFactor = 16;
+  if (dim.polynomial() == nullptr) return true;
+  while (exact_div(dim, 2).is_known()) dim = exact_div(dim, 2);
+  return std::ranges::all_of(dim.polynomial()->terms, [](const Term& term) {
+    return term.factors.empty() || std::abs(term.coefficient) <= kLargestFactor;
+  });
+}
+
 // Forgets what the type cannot hold. An expression is taken to fit int32 and float32: see docs/rewrites.md.
 Dim as_stored(const Dim& item, DType dtype) {
   const std::optional<std::int64_t> number = item.constant();
@@ -162,7 +173,9 @@ std::shared_ptr<const Contents> infer_contents(const Node& node, size_t output) 
     const Dim scaled = fits && contents.denominator % item.denominator == 0
                            ? item.numerator * (contents.denominator / item.denominator)
                            : Dim();
-    contents.items.push_back(is_float(dtype) && !has_modest_numbers(scaled) ? Dim() : as_stored(scaled, dtype));
+    const bool may_round =
+        is_float(dtype) && (!has_modest_numbers(scaled) || (dtype == DType::float32 && !keeps_few_digits(scaled)));
+    contents.items.push_back(may_round ? Dim() : as_stored(scaled, dtype));
   }
   if (!items->empty() && std::ranges::none_of(contents.items, &Dim::is_known)) return nullptr;
   return std::make_shared<const Contents>(std::move(contents));

@@ -6,6 +6,7 @@
 #include "infer/contents.h"
 #include "infer/shape_rules.h"
 #include "ir/clone.h"
+#include "ir/interface.h"
 #include "ir/limits.h"
 #include "ir/sort.h"
 #include "ops/constant.h"
@@ -127,13 +128,18 @@ void Inferrer::apply_equalities(Value& value) const {
 // The symbols of the inputs outlive each pass, and so does what was learned about them.
 void Inferrer::seed_main_inputs() {
   if (std::exchange(is_seeded_, true)) return;
+  const std::set<std::uint32_t> ambiguous = ambiguous_symbols(model_.graph());
   for (Value* input : model_.graph().inputs()) {
     if (input->declared->type.kind == Type::Kind::unknown) {
       input->type = without_shape(input->type);
     } else {
       input->type = with_dims(input->declared->type, [&](const Dim& declared) {
         if (declared.constant() >= 0) return declared;
-        Symbol& symbol = declared.symbol() != nullptr ? model_.symbol(declared.symbol()->id) : model_.new_symbol();
+        const Symbol* named = declared.symbol();
+        const bool is_trusted = named != nullptr && !ambiguous.contains(named->id);
+        Symbol& symbol = is_trusted ? model_.symbol(named->id) : model_.new_symbol();
+        if (named != nullptr && !is_trusted)
+          symbol = {.id = symbol.id, .name = named->name, .is_placeholder = false, .namesake = named};
         symbol.is_input = true;
         return Dim(symbol);
       });
@@ -171,6 +177,10 @@ Inferrer::Types Inferrer::infer_by_schema(const Node& node) {
   InferredTypes inferred{Types(node.outputs().size())};
   if (node.op == Op::Identity) {
     inferred.outputs = {node.input(0).type};
+  } else if (node.op == Op::Split) {
+    std::ranges::transform(split_shapes(node), inferred.outputs.begin(), [&](const std::optional<Shape>& shape) {
+      return Type::tensor(node.input(0).dtype(), shape);
+    });
   } else if (rule != nullptr) {
     for (size_t slot = 0; slot < inferred.outputs.size(); ++slot) {
       inferred.outputs[slot] = Type::tensor(dtype_by_schema(node, slot), rule(node, slot, facts_));

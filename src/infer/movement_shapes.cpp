@@ -21,12 +21,37 @@ std::optional<Shape> shape_shape(const Node& node, size_t /*output*/, Facts& /*f
   return Shape{dims ? Dim(std::ssize(*dims)) : Dim()};
 }
 
-// A computed entry is taken at its word, though one that came out as 0 would copy a dim: see docs/rewrites.md.
+bool shares_symbol(const Dim& a, const Dim& b) {
+  return a.any_symbol(
+      [&](const Symbol& symbol) { return b.any_symbol([&](const Symbol& other) { return &other == &symbol; }); });
+}
+
+// Whether a computed entry could come out as 0 and so copy a dim that is not 0, in a run that succeeds.
+bool may_copy_unawares(const Node& node, const Shape& target, size_t axis) {
+  const Dim& entry = target[axis];
+  const Shape* input = node.input(0).shape();
+  if (node.integer("allowzero", 0) != 0 || entry.constant() || means_itself(entry, axis, node.input(0))) return false;
+  if (input == nullptr) return true;
+  if (axis >= input->size()) return false;
+  if (!provably_zero_with(entry, product(*input))) return true;
+  // The input is then empty, so another entry must make the result so. Sizes that have nothing in common are not
+  // taken to be 0 at once: see docs/rewrites.md.
+  for (size_t other = 0; other < target.size(); ++other) {
+    const Dim& size = target[other] == 0 && other < input->size() ? (*input)[other] : target[other];
+    if (other != axis && (!provably_at_most(0, size) || size == 0 || shares_symbol(size, entry))) return true;
+  }
+  return false;
+}
+
 std::optional<Shape> reshape_shape(const Node& node, size_t /*output*/, Facts& facts) {
   std::optional<Shape> shape = dims_in(&node.input(1));
   if (!shape || shape->size() > kMaxRank) return std::nullopt;
   const Shape* input = node.input(0).shape();
   const Dim count = input != nullptr ? product(*input) : Dim();
+  const Shape target = *shape;
+  const auto may_be_negative = [&](const Dim& dim) {
+    return !provably_at_most(0, dim) && (input == nullptr || std::ranges::find(*input, dim) == input->end());
+  };
   Dim* wildcard = nullptr;
   Dim others = 1;
   for (size_t axis = 0; axis < shape->size(); ++axis) {
@@ -37,7 +62,7 @@ std::optional<Shape> reshape_shape(const Node& node, size_t /*output*/, Facts& f
     }
     if (dim == 0 && node.integer("allowzero", 0) == 0) {
       dim = input != nullptr && axis < input->size() ? (*input)[axis] : Dim();
-    } else if (!provably_at_most(0, dim) && (input == nullptr || std::ranges::find(*input, dim) == input->end())) {
+    } else if (may_be_negative(dim) || may_copy_unawares(node, target, axis)) {
       dim = Dim();
     }
     others = others * dim;
@@ -129,15 +154,6 @@ std::optional<Shape> concat_shape(const Node& node, size_t /*output*/, Facts& fa
   return shape;
 }
 
-std::optional<Shape> split_shape(const Node& node, size_t output, Facts& /*facts*/) {
-  const std::optional<std::int64_t> axis = axis_of(node, 0);
-  if (!axis) return std::nullopt;
-  const std::optional<Shape> sizes = split_sizes(node);
-  Shape shape = *node.input(0).shape();
-  shape[*axis] = sizes ? (*sizes)[output] : Dim();
-  return shape;
-}
-
 std::optional<Shape> slice_shape(const Node& node, size_t /*output*/, Facts& facts) {
   const auto slices = sliced_axes(node);
   if (!slices) return unknown_dims_like(node.input(0));
@@ -214,6 +230,18 @@ std::optional<Shape> block_shape(const Node& node, size_t /*output*/, Facts& /*f
 
 }  // namespace
 
+std::vector<std::optional<Shape>> split_shapes(const Node& node) {
+  const std::optional<std::int64_t> axis = axis_of(node, 0);
+  std::vector<std::optional<Shape>> shapes(node.outputs().size());
+  if (!axis) return shapes;
+  const std::optional<Shape> sizes = split_sizes(node);
+  for (size_t slot = 0; slot < shapes.size(); ++slot) {
+    shapes[slot] = *node.input(0).shape();
+    (*shapes[slot])[*axis] = sizes ? (*sizes)[slot] : Dim();
+  }
+  return shapes;
+}
+
 std::vector<ShapeRuleEntry> movement_shape_rules() {
   return {
       {{Op::Shape, Op::Size}, shape_shape},
@@ -223,7 +251,7 @@ std::vector<ShapeRuleEntry> movement_shape_rules() {
       {{Op::Unsqueeze}, unsqueeze_shape},
       {{Op::Transpose}, transpose_shape},
       {{Op::Concat}, concat_shape},
-      {{Op::Split}, split_shape},
+
       {{Op::Slice}, slice_shape},
       {{Op::Gather}, gather_shape},
       {{Op::Expand}, expand_shape},

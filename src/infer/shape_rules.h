@@ -25,6 +25,9 @@ std::vector<ShapeRuleEntry> arithmetic_shape_rules();
 std::vector<ShapeRuleEntry> movement_shape_rules();
 std::vector<ShapeRuleEntry> window_shape_rules();
 
+// A Split can have thousands of outputs, so they are worked out together.
+std::vector<std::optional<Shape>> split_shapes(const Node& node);
+
 Shape broadcast_shapes(const Shape& a, const Shape& b, Facts& facts);
 
 }  // namespace onnxsmith

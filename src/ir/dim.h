@@ -60,6 +60,9 @@ struct Symbol {
   std::string name;
   bool is_placeholder = true;  // it has no name, or one such as "?" that claims no equality
   bool is_input = false;       // it stands in the shape of one of the model's inputs
+  // Where one input gives a name to two dims, each dim of that name is a size of its own. This is the name's symbol.
+  const Symbol* namesake = nullptr;
+
   // What inference has found to hold in every run that succeeds.
   std::int64_t at_least = 0;
   Dim equal_to;
@@ -86,6 +89,8 @@ bool provably_at_most(const Dim& a, const Dim& b);
 inline bool provably_less(const Dim& a, const Dim& b) { return provably_at_most(a + 1, b); }
 inline bool provably_different(const Dim& a, const Dim& b) { return provably_less(a, b) || provably_less(b, a); }
 
+// Whether `b` is 0 in every run in which `a` is.
+bool provably_zero_with(const Dim& a, const Dim& b);
 // Stronger than ==, and slower: it also sees through n % 2 against n / 2, by trying each remainder of one symbol.
 bool provably_equal(const Dim& a, const Dim& b);
 

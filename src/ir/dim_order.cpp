@@ -108,6 +108,18 @@ bool provably_equal(const Dim& a, const Dim& b) {
   return false;
 }
 
+bool provably_zero_with(const Dim& a, const Dim& b) {
+  if (provably_different(a, 0) || a == b || b == 0 || exact_div(b, a).is_known()) return true;
+  if (a.polynomial() == nullptr) return false;
+  if (provably_at_most(0, b) && provably_at_most(b, a)) return true;
+  // A product is 0 only where one of its factors is.
+  const std::vector<Term>& terms = a.polynomial()->terms;
+  return terms.size() == 1 && std::ranges::all_of(terms.front().factors, [&](const auto& atom) {
+           const Dim factor = sum_of({{1, {atom}}});
+           return provably_different(factor, 0) || exact_div(b, factor).is_known();
+         });
+}
+
 bool provably_at_most(const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return false;
   if (a.bounds().high <= b.bounds().low) return true;

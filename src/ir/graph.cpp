@@ -35,7 +35,10 @@ const std::vector<Value*>& Graph::initializers() const {
   return initializers_;
 }
 
-size_t Graph::visible_output_count() const { return std::ranges::count(output_slots, false, &OutputSlot::is_hidden); }
+size_t Graph::visible_output_count() const {
+  return std::ranges::partition_point(output_slots, [](const OutputSlot& slot) { return !slot.is_hidden; }) -
+         output_slots.begin();
+}
 
 Value& Graph::add_input(std::string value_name) {
   Value& value = model_->new_value(*this, std::move(value_name));
@@ -68,8 +71,10 @@ Value& Graph::add_node_output(Node& node, size_t slot, std::string value_name) {
 }
 
 void Graph::add_output(Value& value, OutputSlot slot) {
-  result_->set_input(output_slots.size(), &value);
-  output_slots.push_back(std::move(slot));
+  const size_t position = slot.is_hidden ? output_slots.size() : visible_output_count();
+  for (size_t later = output_slots.size(); later > position; --later) result_->set_input(later, outputs()[later - 1]);
+  result_->set_input(position, &value);
+  output_slots.insert(output_slots.begin() + static_cast<std::ptrdiff_t>(position), std::move(slot));
 }
 
 void Graph::clear_outputs() {

@@ -17,6 +17,18 @@ std::vector<const Value*> required_inputs(const Graph& graph) {
   return inputs;
 }
 
+std::set<std::uint32_t> ambiguous_symbols(const Graph& graph) {
+  std::set<std::uint32_t> ambiguous;
+  for (const Value* input : graph.inputs()) {
+    std::set<std::uint32_t> seen;
+    with_dims(input->declared->type, [&](const Dim& dim) {
+      if (dim.symbol() != nullptr && !seen.insert(dim.symbol()->id).second) ambiguous.insert(dim.symbol()->id);
+      return dim;
+    });
+  }
+  return ambiguous;
+}
+
 const Value& input_named(const Graph& graph, const std::string& name, std::string_view source) {
   if (const Value* input = find_input(graph, name)) return *input;
   std::vector<std::string> names;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,8 @@ namespace onnxsmith {
 // Those that have no default.
 std::vector<const Value*> required_inputs(const Graph& graph);
 
+// The symbols whose name one input gives to two of its dims. Exporters do that to dims that differ.
+std::set<std::uint32_t> ambiguous_symbols(const Graph& graph);
 const Value* find_input(const Graph& graph, std::string_view name);
 
 // Throws a usage error, which lists the nearest names, if there is no such input.

@@ -10,6 +10,7 @@ namespace onnxsmith {
 struct NameTable::Names {
   absl::flat_hash_set<std::string> taken;
   absl::flat_hash_map<std::string, std::uint32_t> last_suffix;
+  absl::flat_hash_map<std::string, std::string> stems;  // of the names that were given a number
 };
 
 NameTable::NameTable() : names_(std::make_unique<Names>()) {}
@@ -21,10 +22,14 @@ bool NameTable::claim(std::string_view name) { return names_->taken.emplace(name
 std::string NameTable::fresh(std::string_view stem) {
   std::string name(stem);
   if (claim(name)) return name;
-  std::uint32_t& suffix = names_->last_suffix[name];
+  // A value that is replaced again and again would otherwise gain a number each time.
+  if (const auto earlier = names_->stems.find(name); earlier != names_->stems.end()) name = earlier->second;
+  const std::string base = name;
+  std::uint32_t& suffix = names_->last_suffix[base];
   do {
-    name = std::string(stem) + "_" + std::to_string(++suffix);
+    name = base + "_" + std::to_string(++suffix);
   } while (!claim(name));
+  names_->stems.emplace(name, base);
   return name;
 }
 

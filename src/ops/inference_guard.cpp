@@ -23,7 +23,8 @@ void require(bool condition, std::string_view subject, std::string_view demand) 
 }
 
 std::optional<std::int64_t> rank_of(const Context& context, size_t slot) {
-  if (!onnx::hasInputShape(context, slot)) return std::nullopt;
+  // hasInputShape also looks into a sequence, for which getInputShape throws.
+  if (!onnx::hasInputShape(context, slot) || !context.getInputType(slot)->has_tensor_type()) return std::nullopt;
   return onnx::getInputShape(context, slot).dim_size();
 }
 

@@ -121,6 +121,11 @@ std::optional<Shape> dims_given_by_shape(const Node& node) {
   return Shape(shape->begin() + start, shape->begin() + std::max(start, clamped(node.integer("end", rank))));
 }
 
+bool means_itself(const Dim& entry, size_t axis, const Value& input) {
+  const bool has_axis = input.shape() != nullptr && axis < input.shape()->size();
+  return provably_zero_with(entry, has_axis ? (*input.shape())[axis] : Dim());
+}
+
 std::optional<Ints> permutation_of(const Node& node) {
   const std::optional<std::int64_t> rank = node.input(0).rank();
   if (const Ints* perm = node.integers("perm")) {

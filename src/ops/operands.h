@@ -38,6 +38,10 @@ Ints all_axes(std::int64_t rank);
 std::optional<std::int64_t> axis_of(const Node& node, std::int64_t otherwise);
 // The dims that a Shape gives, or that a Size multiplies.
 std::optional<Shape> dims_given_by_shape(const Node& node);
+// Whether an entry of a Reshape's target, without allowzero, gives the size that it says when `input` is reshaped.
+// One that comes out as 0 copies the input's dim instead, so that must then be 0 too.
+bool means_itself(const Dim& entry, size_t axis, const Value& input);
+
 // Of a Transpose.
 std::optional<Ints> permutation_of(const Node& node);
 // Of a reduction, sorted. Empty where it reduces nothing.

@@ -34,6 +34,14 @@ std::int64_t source_index(const Resizing& resizing, Real index, Real length, Rea
   return static_cast<std::int64_t>(std::clamp<Real>(rounded, 0, length - 1));
 }
 
+// Nothing unless both sizes are known, and small enough to go through one by one.
+std::optional<float> runtime_scale(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized) {
+  constexpr std::int64_t kLongestAxis = 1 << 20;
+  const bool is_known = length.constant() > 0 && resized.constant() > 0 && std::isfinite(resizing.scales[axis]);
+  if (!is_known || *resized.constant() > kLongestAxis) return std::nullopt;
+  return static_cast<float>(resizing.scales[axis]);
+}
+
 }  // namespace
 
 bool Resizing::all_scales(bool (*test)(double)) const {
@@ -102,6 +110,31 @@ bool replicates(const Resizing& resizing, size_t axis, const Dim& length) {
       return false;
   }
   return true;
+}
+
+bool has_equal_half_pixel_form(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized) {
+  constexpr double kFinestScale = 64;
+  constexpr float kHair = 1e-5F;
+  // With a scale that float32 holds exactly, every tie comes out exact, and nothing else comes near one.
+  const double scale = resizing.scales[axis];
+  if (scale <= kFinestScale && scale * kFinestScale == std::round(scale * kFinestScale)) return true;
+  const std::optional<float> rounded = runtime_scale(resizing, axis, length, resized);
+  if (!rounded) return false;
+  for (std::int64_t index = 0; index < *resized.constant(); ++index) {
+    const float x = (static_cast<float>(index) + 0.5F) / *rounded;
+    const float miss = resizing.rounding == "floor" ? std::ceil(x) - x : x - 0.5F - std::floor(x - 0.5F);
+    if (miss > 0 && miss < kHair) return false;
+  }
+  return true;
+}
+
+std::optional<Ints> picked_elements(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized) {
+  const std::optional<float> scale = runtime_scale(resizing, axis, length, resized);
+  if (!scale) return std::nullopt;
+  Ints picks(*resized.constant());
+  for (std::int64_t index = 0; index < std::ssize(picks); ++index)
+    picks[index] = source_index<float>(resizing, index, *length.constant(), *scale);
+  return picks;
 }
 
 }  // namespace onnxsmith

@@ -34,4 +34,11 @@ std::vector<double> given_scales(const Node& node);
 // Whether each element along the axis comes out a whole number of times, in order.
 bool replicates(const Resizing& resizing, size_t axis, const Dim& length);
 
+// These two are for tf_half_pixel_for_nn, along an axis of `length` elements that become `resized`.
+// Whether half_pixel, with the matching rounding, is proved to pick the same elements. The two are equal in real
+// arithmetic, but float32 can miss a tie by a hair, and ONNX Runtime 1.32 forgives that in some roundings only.
+bool has_equal_half_pixel_form(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized);
+// The element that each of the result's comes from, as a runtime works it out. Nothing unless both sizes are known.
+std::optional<Ints> picked_elements(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized);
+
 }  // namespace onnxsmith

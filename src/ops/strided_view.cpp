@@ -18,6 +18,9 @@ bool narrow_by_slice(const Node& node, Strides& view) {
 }
 
 bool narrow_by_split(const Node& node, size_t output, Strides& view) {
+  // Each piece goes through all the sizes, so a wider Split is left to the runtime.
+  constexpr size_t kMostPieces = 1024;
+  if (node.outputs().size() > kMostPieces) return false;
   const std::optional<Shape> sizes = split_sizes(node);
   const std::optional<Ints> lengths = sizes ? to_ints(*sizes) : std::nullopt;
   const std::optional<std::int64_t> axis = axis_of(node, 0);

@@ -12,7 +12,8 @@ constexpr std::int64_t kBytesOfDim = 5;
 // What a file can say of a dim: a constant, or a name from the model's inputs.
 Dim declarable(const Dim& dim) {
   const Symbol* symbol = dim.symbol();
-  return dim.constant() || (symbol != nullptr && symbol->is_input && !symbol->is_placeholder) ? dim : Dim();
+  const bool is_named = symbol != nullptr && symbol->is_input && !symbol->is_placeholder && symbol->namesake == nullptr;
+  return dim.constant() || is_named ? dim : Dim();
 }
 
 // Whether a declared constant is wrong, for all inputs or for some that the model's own interface allows.

@@ -33,12 +33,16 @@ void check_dims(const Graph& graph, const Sizes& sizes) {
   }
 }
 
-// A named dim has one size in all inputs.
-void note_named_dims(const Value& input, const Ints& shape, Sizes& sizes) {
+// A named dim has one size in all inputs, unless one input gives the name to dims that differ.
+void note_named_dims(const Value& input, const Ints& shape, const OptimizeOptions& options, Sizes& sizes) {
   const Shape declared = input.declared->type.shape.value_or(Shape());
   for (size_t axis = 0; axis < declared.size(); ++axis) {
     const Symbol* symbol = declared[axis].symbol();
     if (symbol == nullptr || symbol->is_placeholder) continue;
+    bool has_one_size = true;
+    for (size_t other = 0; other < declared.size(); ++other)
+      has_one_size = has_one_size && (declared[other] != declared[axis] || shape[other] == shape[axis]);
+    if (!has_one_size && !options.dims.contains(symbol->name)) continue;
     const std::int64_t size = sizes.try_emplace(symbol->name, shape[axis]).first->second;
     if (size != shape[axis])
       fail_usage("the dim {} is given both as {} and as {}\nGive it one size.", quote(symbol->name), size, shape[axis]);
@@ -56,7 +60,7 @@ void fix_input_dims(Model& model, const OptimizeOptions& options, Journal& journ
     if (!input.declared->type.is_tensor())
       fail_usage("--input-shape names {}, which is no tensor\nUse --dim for its named dims.", quote(name));
     check_shape_fits(input, shape, "--input-shape");
-    note_named_dims(input, shape, sizes);
+    note_named_dims(input, shape, options, sizes);
   }
   for (Value* input : graph.inputs()) {
     const auto given = options.input_shapes.find(input->name());

@@ -19,7 +19,12 @@ FoldEvaluation::FoldEvaluation(const FoldPlan& plan, Runtime* runtime) : runtime
   for (const Node* node : plan.needed) {
     if (!evaluate_natively(*node)) remaining.push_back(node);
   }
-  evaluate_in_runtime(remaining);
+  // The runtime's time to load a model grows with the square of its outputs.
+  constexpr size_t kLargestBatch = 512;
+  for (size_t first = 0; first < remaining.size(); first += kLargestBatch) {
+    ++runs_left_;
+    evaluate_in_runtime(std::span(remaining).subspan(first, std::min(kLargestBatch, remaining.size() - first)));
+  }
 }
 
 const Tensor* FoldEvaluation::result(const Value& value) const {

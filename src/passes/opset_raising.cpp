@@ -102,16 +102,11 @@ Problem resize_to_13(Node& node) {
     if (input != nullptr && input->shape() != nullptr && product(*input->shape()) == 0) node.set_input(slot, nullptr);
   }
   if (node.text("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn") return {};
-  // floor(x + 0.5) is x rounded half up.
-  if (node.text("mode", "nearest") != "nearest" || node.text("nearest_mode", "") != "floor")
-    return "tf_half_pixel_for_nn has an exact later form only with floor";
-  set(node, {"coordinate_transformation_mode", std::string("half_pixel")});
-  set(node, {"nearest_mode", std::string("round_prefer_ceil")});
-  return {};
+  return "no later mode picks the same pixels as tf_half_pixel_for_nn does here";
 }
 
 // It used to work on all axes from its own on, as one.
-Problem softmax_to_13(Node& node) {
+Problem softmax_on_one_axis(Node& node, std::vector<Attribute> reshape_attributes) {
   const std::int64_t axis = node.integer("axis", 1);
   const std::optional<std::int64_t> first = axis_of(node, 1);
   const bool is_last = axis == -1 || (first && product(std::span(*node.input(0).shape()).subspan(*first + 1)) == 1);
@@ -126,11 +121,18 @@ Problem softmax_to_13(Node& node) {
   Node& inner = graph.add_node(node.op, std::array{flat}, node.attributes, "", &node);
   inner.name = node.name;
   inner.extra = node.extra;
-  Value& restored =
-      graph.add_node(Op::Reshape, std::array{&inner.output(), shape}, {}, node.name + "_", &node).output();
+  Value& restored = graph
+                        .add_node(Op::Reshape, std::array{&inner.output(), shape}, std::move(reshape_attributes),
+                                  node.name + "_", &node)
+                        .output();
   supersede(node, restored);
   return {};
 }
+
+Problem softmax_to_13(Node& node) { return softmax_on_one_axis(node, {}); }
+
+// From here on, the Reshape can restore a dim that is empty.
+Problem softmax_to_14(Node& node) { return softmax_on_one_axis(node, {{"allowzero", 1}}); }
 
 Problem split_to_18(Node& node) {
   if (node.optional_input(1) == nullptr) set(node, {"num_outputs", std::ssize(node.outputs())});
@@ -238,7 +240,8 @@ std::string_view raise_to_opset(Node& node, std::int64_t from, std::int64_t to) 
         std::ranges::any_of(node.attributes, [](const Attribute& each) { return !each.reference.empty(); })) {
       return "its form has changed, and it has an attribute that is unknown or set by a caller";
     }
-    if (const Problem problem = change.adapt(node); !problem.empty()) return problem;
+    const auto adapt = change.adapt == softmax_to_13 && to >= 14 ? softmax_to_14 : change.adapt;
+    if (const Problem problem = adapt(node); !problem.empty()) return problem;
   }
   if (to == 10 && node.op == Op::Resize) drop(node, "nearest_mode");
   return {};

@@ -168,6 +168,7 @@ std::vector<KeptRegion> PrecisionChange::regions() const {
     found.push_back({reason, connected_to(*start, seen, [&](const Node& node) {
                        return kept_.reason(node) == reason && with_floats.contains(node.id());
                      })});
+    for (const Node* node : found.back().nodes) found.back().names.push_back(node->name);
   }
   return found;
 }

@@ -17,6 +17,7 @@ std::optional<DType> half_type_of(const OptimizeOptions& options);
 struct KeptRegion {
   std::string_view reason;
   std::vector<const Node*> nodes;
+  std::vector<std::string> names;  // as --keep-fp32 takes them, whatever the nodes are called later
 };
 
 // The precision phase, on a sorted and inferred model. All types are decided before anything is rounded.

@@ -1,5 +1,7 @@
 #include "pipeline/golf.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/workpiece.h"
@@ -16,7 +18,11 @@ OptimizeOptions cheapest_for_golf(const std::filesystem::path& input, OptimizeOp
   std::vector<OptimizeOptions> variants(4, options);
   variants[0].fold_limit = variants[1].fold_limit = options.fold_limit.value_or(kFoldLimit);
   variants[1].opset = options.opset.value_or(kRichOpset);
-  variants[3].only = {"sort-nodes"};
+  variants[3].only.clear();
+  for (const RuleInfo* rule : catalogue(rules)) {
+    if (!rule->required && !rule->is_users && std::ranges::count(options.enable, rule->name) == 0)
+      variants[3].disable.emplace_back(rule->name);
+  }
 
   std::optional<size_t> best;
   NeuroGolfScore best_score;

@@ -42,6 +42,8 @@ void check_options(const OptimizeOptions& options) {
         "--target neurogolf chooses types and storage itself\nLeave out --minimize size, --precision, --weights-only "
         "and --external-data.");
   }
+  if (options.external_data && options.single_file)
+    fail_usage("--external-data contradicts --external-data=false\nLeave one out.");
   if (options.convert_io && !options.precision) fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
   if (!options.keep_fp32.empty() && !half_type_of(options))
     fail_usage("--keep-fp32 applies when converting to 16 bits\nAdd --precision fp16.");
@@ -53,9 +55,14 @@ void check_options(const OptimizeOptions& options) {
 // One call of optimize().
 class Job {
  public:
-  Job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+  Job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options, Neighbours& neighbours,
       const DeclineListener& on_decline)
-      : rules_(rules), options_(options), on_decline_(on_decline), report_{.input = input}, watch_(options, rules) {}
+      : rules_(rules),
+        options_(options),
+        neighbours_(neighbours),
+        on_decline_(on_decline),
+        report_{.input = input},
+        watch_(options, rules) {}
 
   OptimizeReport run() {
     try {
@@ -67,7 +74,7 @@ class Job {
     }
     require_unchanged_input();
     require_acceptable();
-    if (!options_.dry_run) publish();
+    if (!options_.dry_run) destination_->publish(*staged_, report_);
     return std::move(report_);
   }
 
@@ -78,8 +85,7 @@ class Job {
     input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
     work_ = std::make_unique<Workpiece>(report_.input, options_, permissions_);
     for (const fs::path& path : work_->source().data_files) input_stamps_.emplace(path, FileStamp::of(path));
-    report_.output = choose_destination(report_.input, options_);
-    earlier_output_ = FileStamp::of(report_.output);
+    report_.output = destination_.emplace(report_.input, options_, neighbours_).path();
     if (options_.verify && !options_.dry_run) prepare_verifier();
 
     progress("simplifying", 0);
@@ -116,8 +122,6 @@ class Job {
     if (options_.progress) options_.progress(stage, done);
   }
 
-  bool replaces_input() const { return is_same_file(report_.input, report_.output); }
-
   void prepare_verifier() {
     repaired_.emplace(report_.input, options_, permissions_);
     verifier_.emplace(repaired_->as_reference(), options_.verification, half_type_of(options_).has_value());
@@ -126,14 +130,12 @@ class Job {
   void stage() {
     work_->finish();
     work_->conclude();
-    const bool wants_data_file = options_.external_data || !work_->source().data_files.empty();
-    staged_.emplace(work_->model(), report_.output, choose_storage(report_.output, wants_data_file));
+    staged_.emplace(work_->model(), report_.output, destination_->storage(!work_->source().data_files.empty()));
   }
 
   void write() {
-    protect_input(report_.input, work_->source().data_files, report_.output, staged_->has_data_file());
     progress("writing", 0);
-    staged_->write(replaces_input(), [&](double done) { progress("writing", done); });
+    staged_->write(destination_->access_for(*staged_), [&](double done) { progress("writing", done); });
   }
 
   Candidate candidate() const { return work_->as_candidate(staged_->runnable_path()); }
@@ -224,8 +226,10 @@ class Job {
       report_.trace = verifier_->errors_of(candidate(), Verifier::Values::some);
     report_.changes = work_->journal().changes();
     watch_.report(work_->journal(), report_);
-    const std::vector<std::string>& warnings = work_->journal().warnings();
+    const std::vector<std::string> warnings = work_->journal().warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
+    if (options_.single_file && staged_->has_data_file())
+      report_.warnings.emplace_back("the model is over the 2 GiB that one file can hold, so it has a data file");
     if (staged_->dropped_notes())
       report_.warnings.emplace_back(
           "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
@@ -259,27 +263,14 @@ class Job {
     }
   }
 
-  void publish() {
-    const bool replaced_input = replaces_input();
-    std::vector<fs::path> old_data = work_->source().data_files;
-    std::erase_if(old_data, [&](const fs::path& path) {
-      return staged_->has_data_file() && is_same_file(path, data_path_of(report_.output));
-    });
-    staged_->publish(earlier_output_);
-    report_.written = true;
-    if (!replaced_input || old_data.empty()) return;
-    report_.suggestions.push_back(fmt::format(
-        "The model no longer reads {}{}; remove it if no other model does.", quote(old_data.front().string()),
-        old_data.size() > 1 ? " and " + counted(old_data.size() - 1, "more data file") : ""));
-  }
-
   std::span<const Rule> rules_;
   const OptimizeOptions& options_;
+  Neighbours& neighbours_;
   const DeclineListener& on_decline_;
   OptimizeReport report_;
   Permissions permissions_;
   std::map<fs::path, FileStamp> input_stamps_;
-  FileStamp earlier_output_;
+  std::optional<Destination> destination_;
   std::optional<Workpiece> repaired_;  // the verifier's view of the input
   std::optional<Verifier> verifier_;
   std::unique_ptr<Workpiece> work_;
@@ -288,23 +279,33 @@ class Job {
   std::optional<Withdrawal> guilty_;
 };
 
+OptimizeReport run_job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+                       Neighbours& neighbours, const DeclineListener& on_decline) {
+  check_options(options);
+  const bool is_golf = names_neurogolf(options.target);
+  return Job(rules, input, is_golf ? cheapest_for_golf(input, options, rules) : options, neighbours, on_decline).run();
+}
+
 }  // namespace
 
 OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
                              const DeclineListener& on_decline) {
+  Neighbours neighbours({input});
+  return guarded([&] { return run_job(rules, input, options, neighbours, on_decline); });
+}
+
+OptimizeReport optimize_among(Neighbours& neighbours, const fs::path& input, const OptimizeOptions& options) {
   return guarded([&] {
-    check_options(options);
-    const bool is_golf = names_neurogolf(options.target);
-    return Job(rules, input, is_golf ? cheapest_for_golf(input, options, rules) : options, on_decline).run();
+    std::vector<Rule> all;
+    for (const fs::path& file : options.rules) std::ranges::move(read_rule_file(file), std::back_inserter(all));
+    all.insert(all.end(), builtin_rules().begin(), builtin_rules().end());
+    return run_job(all, input, options, neighbours, {});
   });
 }
 
 OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {
-  std::vector<Rule> all;
-  for (const fs::path& file : options.rules) std::ranges::move(read_rule_file(file), std::back_inserter(all));
-  if (all.empty()) return optimize_with(builtin_rules(), input, options);
-  all.insert(all.end(), builtin_rules().begin(), builtin_rules().end());
-  return optimize_with(all, input, options);
+  Neighbours neighbours({input});
+  return optimize_among(neighbours, input, options);
 }
 
 }  // namespace onnxsmith

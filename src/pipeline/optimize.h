@@ -3,9 +3,14 @@
 #include <span>
 
 #include "onnxsmith/onnxsmith.h"
+#include "pipeline/neighbours.h"
 #include "rewrite/engine.h"
 
 namespace onnxsmith {
+
+// optimize(), for one of several inputs whose data must all survive.
+OptimizeReport optimize_among(Neighbours& neighbours, const std::filesystem::path& input,
+                              const OptimizeOptions& options);
 
 // optimize(), with these local rules in place of the built-in ones.
 OptimizeReport optimize_with(std::span<const Rule> rules, const std::filesystem::path& input,

@@ -70,10 +70,7 @@ void report_precision(Model& model, const OptimizeOptions& options, const std::v
   const std::optional<DType> half = half_type_of(options);
   PrecisionSummary& summary = report.precision.emplace(
       PrecisionSummary{options.precision.value_or(Precision::fp16), weights.value(), work.value()});
-  for (const KeptRegion& region : regions) {
-    summary.kept_fp32.push_back({std::string(region.reason)});
-    for (const Node* node : region.nodes) summary.kept_fp32.back().nodes.push_back(node->name);
-  }
+  for (const KeptRegion& region : regions) summary.kept_fp32.push_back({std::string(region.reason), region.names});
   if (!half) return;
   suggest_opset(*half, regions, report);
   const double converted = std::min(weights.value().value_or(1), options.weights_only ? 1 : work.value().value_or(1));

@@ -156,6 +156,8 @@ void Workpiece::transform(std::span<const Rule> all_rules, const DeclineListener
     const OpsetCeiling ceiling(*options_.opset);
     if (*options_.opset < model().graph().opset()) rewrite_within(&ceiling, rules, on_decline);
     journal_.limits = nullptr;
+    if (model().graph().opset() < 13 && *options_.opset >= 13)
+      apply_rules(model(), {&retire_tf_half_pixel(), 1}, inferrer_, journal_);
     change_opset(model(), *options_.opset, journal_);
     inferrer_.infer_model();
   }

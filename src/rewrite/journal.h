@@ -29,6 +29,7 @@ class Journal {
     const RuleInfo* rule;
     std::string subject;  // the name of a node or a value
     std::int64_t bytes_saved;
+    Fidelity fidelity;  // the rule's own, unless this step was proved exact
   };
 
   // A fusion that needs a higher opset.
@@ -43,7 +44,7 @@ class Journal {
   bool is_enabled(const RuleInfo& rule) const { return rule.required || !permissions_.disabled.contains(rule.name); }
   const Permissions& permissions() const { return permissions_; }
   bool allows(const RuleInfo& rule, std::string_view subject) const;
-  void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0);
+  void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0, bool is_proved_exact = false);
 
   // Calls `change` and records it, if it is allowed.
   template <class Change>
@@ -61,7 +62,8 @@ class Journal {
   std::vector<Missed> missed() const;
 
   const std::vector<Step>& steps() const { return steps_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  // The first few, and a count of the rest.
+  std::vector<std::string> warnings() const;
   // One for each rule that acted, in the order of first use.
   std::vector<Change> changes() const;
 
@@ -76,6 +78,7 @@ class Journal {
   std::vector<Step> steps_;
   size_t withdrawable_steps_ = 0;
   std::vector<std::string> warnings_;
+  std::set<std::string> known_warnings_;
   std::map<std::uint32_t, std::pair<const Node*, Missed>> missed_;
 };
 

@@ -1,5 +1,7 @@
 #include "rewrite/rewriter.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ir/clone.h"
@@ -28,6 +30,8 @@ Outcome Rewriter::attempt(const Rule& rule, Node& root) {
   growth_before_ = root.graph().model().growth();
   first_new_value_ = root.graph().model().value_id_limit();
   is_invalid_ = false;
+  is_proved_exact_ = false;
+  warning_.clear();
   touched_.clear();
   const Outcome outcome = rule.apply(root, *this);
   discard_unused();
@@ -118,7 +122,15 @@ Outcome Rewriter::replace(const Node& node, const Operands& replacements) {
   return replace_values(values, padded);
 }
 
-std::string_view Rewriter::flaw_in(const Operands& values, const Operands& replacements) const {
+bool Rewriter::may_tip_decision(const Operands& values) {
+  if (rule_->info.fidelity != Fidelity::rounding || rule_->changes_only_signs_of_zeros || is_proved_exact_)
+    return false;
+  if (!decisions_) decisions_.emplace(root_->graph().model());
+  return std::ranges::any_of(values,
+                             [&](const Value* value) { return value != nullptr && decisions_->rest_on(*value); });
+}
+
+std::string_view Rewriter::flaw_in(const Operands& values, const Operands& replacements) {
   if (is_invalid_) return "the opset has no such operator for these types";
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == nullptr || values[i]->uses().empty()) continue;
@@ -135,6 +147,12 @@ std::string_view Rewriter::flaw_in(const Operands& values, const Operands& repla
     return node->op != root_->op && journal_.unwanted_operators.contains(node->op);
   };
   if (is_simplification && std::ranges::any_of(new_nodes_, is_unwanted)) return "a rule of the user's would undo it";
+  if (warning_.empty() && may_tip_decision(values)) {
+    if (rule_->info.phase != Phase::legalize) return "its rounding could tip a size, an index or another decision";
+    // The model could not run there at all without it.
+    warn(fmt::format("{} rounds differently at the {}, which could tip a size, an index or another decision after it",
+                     rule_->info.name, root_->describe()));
+  }
   return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";
 }
 
@@ -142,7 +160,12 @@ Outcome Rewriter::replace_values(const Operands& values, const Operands& replace
   if (const std::string_view flaw = flaw_in(values, replacements); !flaw.empty()) return decline(flaw);
   std::string subject = root_->name;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] != nullptr && replacements[i] != nullptr) redirect(*editable(values[i]), *editable(replacements[i]));
+    if (values[i] == nullptr || replacements[i] == nullptr) continue;
+    if (decisions_) decisions_->note_replaced(*values[i], *replacements[i]);
+    redirect(*editable(values[i]), *editable(replacements[i]));
+  }
+  for (const Node* node : new_nodes_) {
+    if (decisions_) decisions_->note_added(*node);
   }
   discard_unused();
 
@@ -158,7 +181,8 @@ Outcome Rewriter::replace_values(const Operands& values, const Operands& replace
   }
   hand_over_names(erased);
   touched_.insert(touched_.begin(), new_nodes_.begin(), new_nodes_.end());
-  journal_.record(rule_->info, std::move(subject), growth_before_ - root_->graph().model().growth());
+  journal_.record(rule_->info, std::move(subject), growth_before_ - root_->graph().model().growth(), is_proved_exact_);
+  if (!warning_.empty()) journal_.warn(std::move(warning_));
   return Outcome::applied;
 }
 

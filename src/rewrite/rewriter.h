@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "infer/inferrer.h"
+#include "rewrite/decisions.h"
 #include "rewrite/journal.h"
 #include "rewrite/rule.h"
 
@@ -12,8 +14,9 @@ namespace onnxsmith {
 using Operands = std::vector<const Value*>;
 
 // A rule's only way to change the graph. What it emits is a proposal: replace() commits it if it is valid at the
-// model's opset and within the target's limits and keeps types and shapes, and otherwise it is undone. Output names,
-// scopes, dead nodes and node names are dealt with here. Emitting adds uses, so a rule tests its guards first.
+// model's opset and within the target's limits, keeps types and shapes, and rounds alike wherever a discrete decision
+// rests on that. Otherwise it is undone. Output names, scopes, dead nodes and node names are dealt with here.
+// Emitting adds uses, so a rule tests its guards first.
 class Rewriter {
  public:
   static constexpr std::string_view kOtherType = "the replacement has another type or shape";
@@ -45,6 +48,11 @@ class Rewriter {
   const Value& list(const Ints& numbers, std::string_view stem) { return constant(Tensor::list(numbers), stem); }
   const Value& constant(Tensor tensor, std::string_view stem = "value");
 
+  // For a rule that may round, before it replaces: here the results are the very same.
+  void note_proved_exact() { is_proved_exact_ = true; }
+  // The warning is given if the replacement is made.
+  void warn(std::string warning) { warning_ = std::move(warning); }
+
   Outcome decline(std::string_view reason);
   // Declines, and notes for the report how many nodes an opset with `op` would save.
   Outcome decline_for_opset(Op op, std::int64_t nodes_saved);
@@ -59,7 +67,8 @@ class Rewriter {
  private:
   std::string prefix() const;
   bool is_new(const Value& value) const { return value.id() >= first_new_value_; }
-  std::string_view flaw_in(const Operands& values, const Operands& replacements) const;
+  std::string_view flaw_in(const Operands& values, const Operands& replacements);
+  bool may_tip_decision(const Operands& values);
   void redirect(Value& old, Value& replacement);
   void hand_over_names(const std::vector<Node*>& erased);
   void discard_unused();
@@ -75,6 +84,9 @@ class Rewriter {
   std::vector<Node*> touched_;
   std::string reason_;
   bool is_invalid_ = false;
+  bool is_proved_exact_ = false;
+  std::string warning_;
+  std::optional<Decisions> decisions_;  // found when a rule first rounds
 };
 
 }  // namespace onnxsmith

@@ -20,6 +20,8 @@ struct Rule {
   std::function<Outcome(const Node& root, Rewriter& rw)> apply;
   // Its pattern is one node, so no other rule should make such nodes.
   bool removes_operator = false;
+  // Its only inexactness is that a -0 may become 0 or stay, which tips no decision.
+  bool changes_only_signs_of_zeros = false;
 };
 
 }  // namespace onnxsmith

@@ -59,6 +59,14 @@ Outcome fold_pad(const Node& node, Rewriter& rw) {
   if (window->pads_to_same() || window->rounds_up || skips_own_pads)
     return rw.decline("the window's own padding does not add up with it");
 
+  const bool is_pool = node.op == Op::MaxPool || node.op == Op::AveragePool;
+  for (size_t axis = 2; is_pool && axis < rank; ++axis) {
+    const bool is_padded = (*pads)[axis] != 0 || (*pads)[axis + rank] != 0;
+    // Computed padding, as TensorFlow has it, gives no window where there is no element.
+    if (is_padded && to_ints(*pads) && !provably_less(0, (*pad->input(0).shape())[axis]))
+      return rw.decline("the input may be empty, which a pool refuses");
+  }
+
   std::vector<Attribute> changes;
   if (node.op == Op::AveragePool) changes.emplace_back("count_include_pad", 1);
   const Operands inputs = with_operand(node, 0, &pad->input(0));
@@ -70,7 +78,6 @@ Outcome fold_pad(const Node& node, Rewriter& rw) {
     return rw.replace(node, rw.emit_like(node, inputs, std::move(changes), "pads"));
   }
 
-  const bool is_pool = node.op == Op::MaxPool || node.op == Op::AveragePool;
   Ints sums = window->pads;
   for (size_t i = 0; i < sums.size(); ++i) {
     const size_t axis = i % window->rank();

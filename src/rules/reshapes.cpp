@@ -18,12 +18,30 @@ Outcome fold_reshape_target(const Node& node, Rewriter& rw) {
   return result != nullptr ? rw.replace(node, *result) : rw.decline("0 and -1 cannot spell the target");
 }
 
-// Whether the target means the same whatever the input's shape is. A 0 would copy a dim from the wrong tensor.
-bool has_self_contained_target(const Node& node) {
-  if (node.op != Op::Reshape) return false;
-  if (node.integer("allowzero", 0) != 0) return true;
+// The Reshape on another input with the same elements. Null if an entry of its target that is 0, or may come out so,
+// would then copy another dim.
+const Value* emit_with_same_target(Rewriter& rw, const Node& node, const Value& x) {
+  if (node.op != Op::Reshape) return nullptr;
+  const Operands inputs{&x, &node.input(1)};
+  if (node.integer("allowzero", 0) != 0) return &rw.emit_like(node, inputs);
   const std::optional<Shape> target = dims_in(&node.input(1));
-  return target && std::ranges::all_of(*target, [](const Dim& dim) { return dim.is_known() && dim != 0; });
+  if (!target) return nullptr;
+
+  const Shape* between = node.input(0).shape();
+  bool is_same = true;
+  bool is_literal = true;
+  for (size_t axis = 0; axis < target->size(); ++axis) {
+    const Dim& entry = (*target)[axis];
+    const bool has_dim = between != nullptr && axis < between->size();
+    const bool copies_alike = has_dim && x.rank() > axis && (*x.shape())[axis] == (*between)[axis];
+    // Beyond the input's rank, a 0 is an error.
+    const bool was_literal = (between != nullptr && !has_dim) || means_itself(entry, axis, node.input(0));
+    is_same =
+        is_same && (copies_alike || (between != nullptr && !has_dim) || (was_literal && means_itself(entry, axis, x)));
+    is_literal = is_literal && was_literal && provably_at_most(0, entry);
+  }
+  if (is_same) return &rw.emit_like(node, inputs);
+  return is_literal && rw.opset() >= 14 ? &rw.emit_like(node, inputs, {{"allowzero", 1}}) : nullptr;
 }
 
 // Two nodes that only reshape -> one, or none.
@@ -41,8 +59,8 @@ Outcome merge_reshapes(const Node& node, Rewriter& rw) {
   if (node.output().shape() != nullptr) {
     if (const Value* result = emit_reshaped(rw, x, *node.output().shape())) return rw.replace(node, *result);
   }
-  if (!has_self_contained_target(node)) return rw.decline("the target depends on the shape in between");
-  return rw.replace(node, rw.emit_like(node, {&x, &node.input(1)}));
+  const Value* result = emit_with_same_target(rw, node, x);
+  return result != nullptr ? rw.replace(node, *result) : rw.decline("the target depends on the shape in between");
 }
 
 // The operand that gives an elementwise node its shape, if all the others hold one number.

@@ -16,6 +16,11 @@ using Cause = RuntimeFailure::Cause;
 
 constexpr size_t kStatusBytes = sizeof(Status);
 
+bool names_cpu(std::string_view provider) {
+  const std::string name = lower_case(trim(provider));
+  return name == "cpu" || name == "cpuexecutionprovider";
+}
+
 // The runtime's messages are long, and studded with its own source locations and signatures.
 std::string tidy(std::string_view message) {
   if (const size_t start = message.find(" failed:");
@@ -50,9 +55,7 @@ RuntimeBudget RuntimeBudget::for_model(std::uint64_t bytes, std::uint64_t nodes)
 }
 
 Runtime::Runtime(std::filesystem::path library, RuntimeBudget budget, std::string provider)
-    : library_(std::move(library)),
-      provider_(lower_case(provider).starts_with("cpu") ? "" : std::move(provider)),
-      budget_(budget) {}
+    : library_(std::move(library)), provider_(names_cpu(provider) ? "" : std::move(provider)), budget_(budget) {}
 
 const std::string& Runtime::version() {
   if (version_.empty()) start();

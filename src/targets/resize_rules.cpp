@@ -16,7 +16,10 @@
 namespace onnxsmith {
 namespace {
 
-constexpr const char* kCoordinates = "coordinate_transformation_mode";
+constexpr const char* kCoordinateMode = "coordinate_transformation_mode";
+constexpr RuleInfo kReplaceTfHalfPixel = legalizing(
+    "replace-tf-half-pixel",
+    "tf_half_pixel_for_nn becomes half_pixel, or Gathers where float32 would pick another pixel", Fidelity::rounding);
 
 bool is_whole(double number) { return number == std::trunc(number); }
 
@@ -47,21 +50,58 @@ const Value* emit_for_all_axes(Rewriter& rw, const Node& node, const Value& x, c
   return lengths ? &rw.emit(Op::Resize, {&x, empty, empty, &rw.list(sizes, "sizes")}, std::move(attributes)) : nullptr;
 }
 
+// Null unless the size of every resized axis is known.
+const Value* emit_as_gathers(Rewriter& rw, const Node& node, const Resizing& resizing) {
+  const Value* result = &node.input(0);
+  for (size_t axis = 0; axis < resizing.scales.size(); ++axis) {
+    if (resizing.scales[axis] == 1) continue;
+    const std::optional<Ints> picks =
+        picked_elements(resizing, axis, (*node.input(0).shape())[axis], (*node.output().shape())[axis]);
+    if (!picks) return nullptr;
+    result = &rw.emit(Op::Gather, {result, &rw.list(*picks, "pixels")}, {{"axis", static_cast<std::int64_t>(axis)}});
+  }
+  return result;
+}
+
 // With x = (o + 0.5) / s: floor(x) rounds x - 0.5 half up, and x rounded half down is ceil(x - 0.5).
 Outcome replace_tf_half_pixel(const Node& node, Rewriter& rw) {
-  if (node.text(kCoordinates, "") != "tf_half_pixel_for_nn" || !rw.is_objected_to(node, kCoordinates))
-    return Outcome::no_match;
+  if (node.text(kCoordinateMode, "") != "tf_half_pixel_for_nn") return Outcome::no_match;
   const Resizing resizing = resizing_of(node);
   if (!resizing.is_nearest() || !resizing.rounding.ends_with("floor"))
     return rw.decline("no other mode gives the same pixels");
+
+  bool is_proved = !resizing.scales.empty() && node.output().shape() != nullptr;
+  bool is_refuted = false;
+  for (size_t axis = 0; node.output().shape() != nullptr && axis < resizing.scales.size(); ++axis) {
+    const Dim& length = (*node.input(0).shape())[axis];
+    const Dim& resized = (*node.output().shape())[axis];
+    if (has_equal_half_pixel_form(resizing, axis, length, resized)) continue;
+    is_proved = false;
+    is_refuted = is_refuted || picked_elements(resizing, axis, length, resized);
+  }
+  if (is_refuted) {
+    // With round_prefer_floor, the runtime's versions disagree on these pixels among themselves.
+    const Value* gathered = resizing.rounding == "floor" ? emit_as_gathers(rw, node, resizing) : nullptr;
+    if (gathered == nullptr) return rw.decline("at these sizes float32 would pick another pixel");
+    rw.note_proved_exact();
+    return rw.replace(node, *gathered);
+  }
+  if (is_proved) {
+    rw.note_proved_exact();
+  } else {
+    rw.warn(
+        fmt::format("the {} became half_pixel, which picks a neighbouring pixel at a few sizes, such as 1280 to 384. "
+                    "Fix the sizes with --input-shape to rule that out",
+                    node.describe()));
+  }
   const std::string rounding = resizing.rounding == "floor" ? "round_prefer_ceil" : "ceil";
   return rw.replace(node, rw.emit_like(node, operands_of(node),
-                                       {{kCoordinates, std::string("half_pixel")}, {"nearest_mode", rounding}}));
+                                       {{kCoordinateMode, std::string("half_pixel")}, {"nearest_mode", rounding}}));
 }
 
 // The two differ by an offset that is 0 where length * scale is whole.
 Outcome replace_symmetric_half_pixel(const Node& node, Rewriter& rw) {
-  if (node.text(kCoordinates, "") != "half_pixel_symmetric" || !rw.is_objected_to(node, kCoordinates))
+  if (node.text(kCoordinateMode, "") != "half_pixel_symmetric" || !rw.is_objected_to(node, kCoordinateMode))
     return Outcome::no_match;
   const Resizing resizing = resizing_of(node);
   const bool has_whole_sizes = resizing.by_sizes && node.text("keep_aspect_ratio_policy", "stretch") == "stretch";
@@ -75,7 +115,7 @@ Outcome replace_symmetric_half_pixel(const Node& node, Rewriter& rw) {
   if (resizing.is_nearest() &&
       !resizing.all_scales([](double scale) { return is_whole(scale) || is_whole(std::log2(scale)); }))
     return rw.decline("a tie could fall on the other pixel");
-  return rw.replace(node, rw.emit_like(node, operands_of(node), {{kCoordinates, std::string("half_pixel")}}));
+  return rw.replace(node, rw.emit_like(node, operands_of(node), {{kCoordinateMode, std::string("half_pixel")}}));
 }
 
 // The filter only widens along an axis that shrinks.
@@ -174,13 +214,24 @@ void explain_kept_resizes(Model& model, Journal& journal) {
   }
 }
 
+const Rule& retire_tf_half_pixel() {
+  static const Rule rule = [] {
+    Rule always{kReplaceTfHalfPixel, {Op::Resize}, replace_tf_half_pixel};
+    always.info.phase = Phase::edit;
+    always.info.required = true;
+    return always;
+  }();
+  return rule;
+}
+
 std::vector<Rule> resize_rules() {
   return {
       {kResizeToConvTranspose, {Op::Resize, Op::Upsample}, resize_to_conv_transpose},
-      {legalizing("replace-tf-half-pixel",
-                  "tf_half_pixel_for_nn becomes half_pixel with the rounding that picks the same pixels"),
+      {kReplaceTfHalfPixel,
        {Op::Resize},
-       replace_tf_half_pixel},
+       [](const Node& node, Rewriter& rw) {
+         return rw.is_objected_to(node, kCoordinateMode) ? replace_tf_half_pixel(node, rw) : Outcome::no_match;
+       }},
       {legalizing("replace-symmetric-half-pixel",
                   "half_pixel_symmetric becomes half_pixel where every scaled length is whole", Fidelity::rounding),
        {Op::Resize},

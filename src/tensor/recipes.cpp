@@ -13,6 +13,8 @@ class TransposedBytes final : public ByteSource {
  public:
   explicit TransposedBytes(Tensor matrix) : matrix_(std::move(matrix)) {}
 
+  int recipe_depth() const override { return matrix_.recipe_depth() + 1; }
+
   std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
     if (size == 0) return {};
     const std::uint64_t width = byte_width(matrix_.dtype());
@@ -46,6 +48,8 @@ class ConvertedBytes final : public ByteSource {
  public:
   ConvertedBytes(Tensor tensor, DType dtype) : tensor_(std::move(tensor)), dtype_(dtype) {}
 
+  int recipe_depth() const override { return tensor_.recipe_depth() + 1; }
+
   std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
     const std::uint64_t from = byte_width(tensor_.dtype());
     const std::uint64_t to = byte_width(dtype_);
@@ -72,6 +76,8 @@ class ScaledBytes final : public ByteSource {
  public:
   ScaledBytes(Tensor tensor, std::vector<double> factors, std::uint64_t run)
       : tensor_(std::move(tensor)), factors_(std::move(factors)), run_(run) {}
+
+  int recipe_depth() const override { return tensor_.recipe_depth() + 1; }
 
   std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
     const std::string_view source = tensor_.view(offset, size, scratch);
@@ -111,7 +117,11 @@ class ScaledBytes final : public ByteSource {
 
 Tensor scaled(const Tensor& tensor, std::vector<double> factors, std::uint64_t run) {
   if (tensor.count() == 0 || std::ranges::count(factors, 1.0) == std::ssize(factors)) return tensor;
-  return {tensor.dtype(), tensor.shape(), std::make_shared<ScaledBytes>(tensor, std::move(factors), run)};
+  // Reading a recipe recurses through those that it is made of.
+  constexpr int kDeepestRecipe = 16;
+  const Tensor source =
+      tensor.recipe_depth() < kDeepestRecipe ? tensor : Tensor(tensor.dtype(), tensor.shape(), tensor.bytes());
+  return {tensor.dtype(), tensor.shape(), std::make_shared<ScaledBytes>(source, std::move(factors), run)};
 }
 
 bool is_transposable_matrix(const Tensor& tensor) {

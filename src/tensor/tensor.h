@@ -27,6 +27,7 @@ class ByteSource {
   // The range holds whole elements. The result lies in the source or in `scratch`.
   virtual std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const = 0;
   virtual const FileRange* file_range() const { return nullptr; }
+  virtual int recipe_depth() const { return 0; }
 };
 
 // An immutable tensor whose bytes may not exist yet.
@@ -71,6 +72,7 @@ class Tensor {
     }
   }
   const FileRange* file_range() const { return source_ ? source_->file_range() : nullptr; }
+  int recipe_depth() const { return source_ ? source_->recipe_depth() : 0; }
   bool shares_bytes_with(const Tensor& other) const { return source_ && source_ == other.source_; }
 
   // These copy everything: mind the size.

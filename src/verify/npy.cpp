@@ -83,9 +83,10 @@ Tensor parse_npy(std::string_view bytes) {
 
   const std::string_view descriptor = entry(header, "descr", '\'', '\'');
   require(descriptor.size() >= 2, "its element type is invalid");
-  const bool is_text = descriptor[1] == 'U';
+  const bool is_unicode = descriptor[1] == 'U';
+  const bool is_text = is_unicode || descriptor[1] == 'S';
   const DType dtype = is_text ? DType::string : dtype_of(descriptor.substr(1));
-  const size_t unit = is_text ? 4 : byte_width(dtype);
+  const size_t unit = is_unicode ? 4 : is_text ? 1 : byte_width(dtype);
   const std::int64_t units = is_text ? parse_integer(descriptor.substr(2)).value_or(0) : 1;
   require(units >= 1 && units < 1 << 24, "its element type is invalid");
   const size_t width = unit * units;
@@ -98,7 +99,11 @@ Tensor parse_npy(std::string_view bytes) {
   if (trim(entry(header, "fortran_order", ':', ',')) == "True") data = to_row_major(data, shape, width);
   if (!is_text) return {dtype, std::move(shape), std::move(data)};
   std::vector<std::string> strings(count);
-  for (size_t i = 0; i < count; ++i) strings[i] = utf8_from_utf32(std::string_view(data).substr(i * width, width));
+  for (size_t i = 0; i < count; ++i) {
+    const std::string_view padded = std::string_view(data).substr(i * width, width);
+    strings[i] =
+        is_unicode ? utf8_from_utf32(padded) : std::string(padded.substr(0, padded.find_last_not_of('\0') + 1));
+  }
   return {std::move(shape), std::move(strings)};
 }
 

@@ -40,10 +40,25 @@ class Search {
     throw RuntimeFailure(RuntimeFailure::Cause::refused, "its input shapes are too large");
   }
 
+  Sample draw(const InputShapes& shapes, const Draw& how) const {
+    constexpr double kMostDrawnElements = 1 << 29;
+    double elements = 0;
+    for (const auto& [name, shape] : shapes)
+      elements += given_->contains(name) ? 0 : static_cast<double>(*element_count(shape));
+    const RuntimeFailure too_large(RuntimeFailure::Cause::out_of_memory,
+                                   fmt::format("inputs of {:.2g} elements are over the memory budget", elements));
+    if (elements > kMostDrawnElements) throw RuntimeFailure(too_large);
+    try {
+      return sampler_.draw(*given_, shapes, how);
+    } catch (const std::bad_alloc&) {
+      throw RuntimeFailure(too_large);
+    }
+  }
+
   std::optional<Run> attempt(const InputShapes& shapes, const Draw& how) {
     constexpr int kMostShortages = 3;
     if (shortages_ >= kMostShortages) return std::nullopt;
-    Sample sample = sampler_.draw(*given_, shapes, how);
+    Sample sample = draw(shapes, how);
     try {
       std::vector<Datum> outputs = runtime_.run(sample.feeds, names_);
       return Run{std::move(sample), std::move(outputs)};

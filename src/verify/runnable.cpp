@@ -23,7 +23,7 @@ void Runnable::stage(Model& model, Arithmetic arithmetic) {
     inferrer.infer_model();
     widen_for_running(model, inferrer, arithmetic == Arithmetic::simulated);
   }
-  staged_.emplace(model, scratch_destination(), Storage::binary);
+  staged_.emplace(model, std::filesystem::path(), Storage::binary);
   staged_->write();
 }
 

@@ -12,8 +12,11 @@ namespace onnxsmith {
 // Data for some or all of a model's inputs, by name.
 using GivenInputs = std::map<std::string, Tensor>;
 
-// One sample for each .npz file and test_data_set folder, and one for each run of .npy files that feed different
-// inputs. Numbers are converted to the input's type. Throws usage and input errors.
+// One sample for each .npz file and test_data_set folder, and one for each run of .npy or .pb files that feed different
+// inputs. A folder may hold any of those. Numbers are converted to the input's type. Throws usage and input errors.
 std::vector<GivenInputs> read_sample_files(const std::vector<std::filesystem::path>& paths, const Graph& graph);
+
+// Whether it is something that read_sample_files() takes, and that no model would be called.
+bool is_named_like_sample(const std::filesystem::path& path);
 
 }  // namespace onnxsmith

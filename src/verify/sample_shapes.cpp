@@ -1,15 +1,19 @@
 #include "verify/sample_shapes.h"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
 #include "base/text.h"
 #include "ir/interface.h"
+#include "ops/operands.h"
 
 namespace onnxsmith {
 namespace {
 
-// No guessed input is larger.
-constexpr std::uint64_t kMostElements = std::uint64_t{1} << 24;
+// Of all the inputs together whose shapes are guessed. Larger samples are tried last, and the largest never.
+constexpr double kModestElements = 1 << 22;
+constexpr double kMostElements = 1 << 25;
 
 // The k-th leading symbol gets batch + k * batch_step, and the k-th other symbol extent + k * extent_step.
 struct SizePlan {
@@ -42,7 +46,16 @@ class SizeChooser {
 
   const std::vector<const Value*>& inputs() const { return inputs_; }
 
-  // Nothing if the shapes would be invalid or too large.
+  double guessed_elements(const InputShapes& shapes) const {
+    double total = 0;
+    for (const Value* input : inputs_) {
+      if (!fixed_.contains(input->name()) && !static_shape(*input))
+        total += static_cast<double>(*element_count(shapes.at(input->name())));
+    }
+    return total;
+  }
+
+  // Nothing if the shapes would be invalid.
   std::optional<InputShapes> shapes_for(const SizePlan& plan, size_t unknown_rank) {
     plan_ = plan;
     sizes_.clear();
@@ -50,7 +63,10 @@ class SizeChooser {
       const auto given = fixed_.find(input->name());
       const Shape shape = tensor_type_of(*input).shape.value_or(Shape());
       for (size_t axis = 0; given != fixed_.end() && axis < shape.size() && axis < given->second.size(); ++axis) {
-        if (const Symbol* symbol = resolved(shape[axis]).symbol()) sizes_.emplace(symbol->id, given->second[axis]);
+        const Symbol* symbol = resolved(shape[axis]).symbol();
+        if (symbol == nullptr) continue;
+        sizes_.emplace(symbol->id, given->second[axis]);
+        if (symbol->namesake != nullptr) sizes_.emplace(symbol->namesake->id, given->second[axis]);
       }
     }
     InputShapes shapes = fixed_;
@@ -60,8 +76,7 @@ class SizeChooser {
       Ints dims(shape ? shape->size() : unknown_rank, plan.extent);
       for (size_t axis = 0; shape && axis < dims.size(); ++axis)
         dims[axis] = evaluate((*shape)[axis], 0).constant().value_or(-1);
-      const std::optional<std::uint64_t> count = element_count(dims);
-      if (!count || (*count > kMostElements && !(shape && to_ints(*shape)) && plan.extent > 64)) return std::nullopt;
+      if (!element_count(dims)) return std::nullopt;
       shapes[input->name()] = std::move(dims);
     }
     return shapes;
@@ -73,8 +88,17 @@ class SizeChooser {
   }
 
   Dim size_of(const Symbol& symbol, int depth) {
-    constexpr int kDeepestDefinition = 8;
     if (const auto known = sizes_.find(symbol.id); known != sizes_.end()) return known->second;
+    // The model may well need them equal.
+    if (symbol.namesake != nullptr) {
+      if (!sizes_.contains(symbol.namesake->id)) sizes_.emplace(symbol.namesake->id, choose_size(symbol, depth));
+      return sizes_.at(symbol.namesake->id);
+    }
+    return sizes_.emplace(symbol.id, choose_size(symbol, depth)).first->second;
+  }
+
+  std::int64_t choose_size(const Symbol& symbol, int depth) {
+    constexpr int kDeepestDefinition = 8;
     std::optional<std::int64_t> size;
     if (depth < kDeepestDefinition) size = evaluate(spelled_out(symbol.name), depth + 1).constant();
     if (!size && depth < kDeepestDefinition) size = evaluate(symbol.likely, depth + 1).constant();
@@ -84,7 +108,7 @@ class SizeChooser {
       if (*size < symbol.at_least) *size = (*size + symbol.at_least + 31) / 32 * 32;
       (leads ? plan_.batch : plan_.extent) += leads ? plan_.batch_step : plan_.extent_step;
     }
-    return sizes_.emplace(symbol.id, *size).first->second;
+    return *size;
   }
 
   bool is_batch(const Symbol& symbol) const {
@@ -136,6 +160,16 @@ std::vector<InputShapes> candidate_shapes(Model& model, const InputShapes& fixed
         candidates.push_back(std::move(*shapes));
     }
   }
+  // Where the static dims alone are large, so is the smallest sample.
+  double smallest = INFINITY;
+  for (const InputShapes& shapes : candidates) smallest = std::min(smallest, chooser.guessed_elements(shapes));
+  const auto is_within = [&](double bound) {
+    return [&, bound](const InputShapes& shapes) {
+      return chooser.guessed_elements(shapes) <= std::max(bound, 4 * smallest);
+    };
+  };
+  std::erase_if(candidates, std::not_fn(is_within(kMostElements)));
+  std::ranges::stable_partition(candidates, is_within(kModestElements));
   return candidates;
 }
 

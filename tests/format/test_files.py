@@ -69,22 +69,19 @@ def test_a_model_over_2_gib_streams_to_a_data_file(tmp_path):
     with (tmp_path / "w.bin").open("wb") as data:
         data.seek(size - 1)
         data.write(b"\x2a")
-    output = tmp_path / "out.onnx"
-    measured = subprocess.Popen([tool.TOOL, "optimize", tmp_path / "in.onnx", "-o", output, "--no-verify", "-q"])
+    output, flags = tmp_path / "out.onnx", ["--no-verify", "-q", "--external-data=false"]
+    measured = subprocess.Popen(
+        [tool.TOOL, "optimize", tmp_path / "in.onnx", "-o", output, *flags], stderr=subprocess.PIPE
+    )
     peak_kb = 0
     while measured.poll() is None:
         with open(f"/proc/{measured.pid}/status") as status:  # noqa: PTH123
             peak_kb = max([peak_kb, *(int(line.split()[1]) for line in status if line.startswith("VmHWM"))])
         time.sleep(0.01)
     assert (measured.returncode, 0 < peak_kb < 200_000) == (0, True)
+    assert b"over the 2 GiB" in measured.communicate()[1]
     assert oracle.run(output, [{"i": np.array([size - 1])}])[0][0].tolist() == [42]
     output.with_name("out.onnx.data").unlink()
-
-
-def test_the_data_file_of_the_input_is_never_overwritten(tmp_path):
-    save_external(layers(), tmp_path / "renamed.onnx", "out.onnx.data")
-    result = tool.optimize_file(tmp_path / "renamed.onnx", tmp_path / "out.onnx")
-    assert (result.status, "destroy the weights" in result.stderr) == (2, True)
 
 
 def test_a_data_link_that_leaves_the_folder_is_refused(tmp_path):
@@ -179,6 +176,20 @@ def test_text_is_written_with_every_digit_and_read_whatever_its_name(optimize, t
     assert (
         tool.optimize_file(tmp_path / "misnamed.onnx", tmp_path / "back.onnx", "--only", "sort-nodes").model == binary
     )
+
+
+def test_text_with_control_characters_can_be_read_again(optimize, tmp_path):
+    model = layers()
+    model.producer_name = "\x1b[1mexporter\x1b[0m"
+    text = optimize(model, output="out.onnxtxt").output
+    assert tool.optimize_file(text, tmp_path / "back.onnx").model.producer_name == model.producer_name
+
+
+@pytest.mark.parametrize("flag", ["--external-data=false", "--external-data=0", "--external-data=no"])
+def test_external_data_is_merged_on_request(tmp_path, flag):
+    save_external(layers(), tmp_path / "in.onnx")
+    tool.optimize_file(tmp_path / "in.onnx", tmp_path / "out.onnx", flag).assert_equal()
+    assert names_in(tmp_path) == ["in.onnx", "in.onnx.data", "out.onnx"]
 
 
 def test_a_syntax_error_gives_its_line(tmp_path):

@@ -44,45 +44,48 @@ def test_wrong_flags_are_usage_errors(optimize, flags, cause):
     assert (result.status, cause in result.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("target", [10, 11, 13, 18, 23])
+OLD_FORMS = [
+    (7, "{ y = Upsample<scales = [1.0, 1.0, 1.5, 2.5]>(x) }"),
+    (7, "<float[2] v = {1, 2}> { y = BatchNormalization<spatial = 1>(x, v, v, v, v) }"),
+    (9, '<float[4] s = {1, 1, 2, 3}> { y = Upsample<mode = "linear">(x, s) }'),
+    (10, "<float[4] s = {1, 1, 0.6, 0.45}> { y = Resize(x, s) }"),
+    (9, "{ t = Slice<starts = [1], ends = [-1], axes = [3]>(x) y, i = TopK<k = 2>(t) }"),
+    (
+        9,
+        "{ c = Clip<max = 0.5>(x) p = Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 3.0>(c) y = Dropout<ratio = 0.2>(p) }",
+    ),
+    (9, "{ s = Softmax(x) t = LogSoftmax<axis = 3>(s) y = Softmax<axis = 2>(t) }"),
+    (
+        9,
+        "{ a, b = Split<axis = 1>(x) c, d = Split<axis = 2, split = [2, 3]>(b) s = Squeeze<axes = [1]>(d) y = Unsqueeze<axes = [3]>(s) }",
+    ),
+    (9, "{ a = ReduceSum<axes = [1]>(x) y = ReduceL2<axes = [2]>(a) }"),
+    (
+        10,
+        "<float[1,4] r = {0, 1, 4, 3}, int64[1] b = {0}> { y = RoiAlign<output_height = 2, output_width = 2>(x, r, b) }",
+    ),
+    (
+        11,
+        '<float[0] e = {}, float[4] s = {1, 1, 0.5, 1.5}> { y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, e, s) }',
+    ),
+    (16, '<float[1,1,2,2] at = {0.1, 0.2, -0.7, 0.4}> { y = GridSample<mode = "bicubic">(x, at) }'),
+    (18, "<float[1] v = {2}> { y = GroupNormalization<num_groups = 1>(x, v, v) }"),
+]
+
+
+def can_be_judged(body, target):
+    """The runtime has no kernel for the latest RoiAlign, and the checker refuses the first GroupNormalization."""
+    return not (("RoiAlign" in body and target > 21) or ("GroupNormalization" in body and target < 21))
+
+
 @pytest.mark.parametrize(
-    ("opset", "body"),
-    [
-        (7, "{ y = Upsample<scales = [1.0, 1.0, 1.5, 2.5]>(x) }"),
-        (7, "<float[2] v = {1, 2}> { y = BatchNormalization<spatial = 1>(x, v, v, v, v) }"),
-        (9, '<float[4] s = {1, 1, 2, 3}> { y = Upsample<mode = "linear">(x, s) }'),
-        (10, "<float[4] s = {1, 1, 0.6, 0.45}> { y = Resize(x, s) }"),
-        (9, "{ t = Slice<starts = [1], ends = [-1], axes = [3]>(x) y, i = TopK<k = 2>(t) }"),
-        (
-            9,
-            "{ c = Clip<max = 0.5>(x) p = Pad<pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 3.0>(c) y = Dropout<ratio = 0.2>(p) }",
-        ),
-        (9, "{ s = Softmax(x) t = LogSoftmax<axis = 3>(s) y = Softmax<axis = 2>(t) }"),
-        (
-            9,
-            "{ a, b = Split<axis = 1>(x) c, d = Split<axis = 2, split = [2, 3]>(b) s = Squeeze<axes = [1]>(d) y = Unsqueeze<axes = [3]>(s) }",
-        ),
-        (9, "{ a = ReduceSum<axes = [1]>(x) y = ReduceL2<axes = [2]>(a) }"),
-        (
-            10,
-            "<float[1,4] r = {0, 1, 4, 3}, int64[1] b = {0}> { y = RoiAlign<output_height = 2, output_width = 2>(x, r, b) }",
-        ),
-        (
-            11,
-            '<float[0] e = {}, float[4] s = {1, 1, 0.5, 1.5}> { y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, e, s) }',
-        ),
-        (16, '<float[1,1,2,2] at = {0.1, 0.2, -0.7, 0.4}> { y = GridSample<mode = "bicubic">(x, at) }'),
-        (18, "<float[1] v = {2}> { y = GroupNormalization<num_groups = 1>(x, v, v) }"),
-    ],
+    ("opset", "body", "target"),
+    [(*form, target) for form in OLD_FORMS for target in (10, 11, 13, 18, 23) if can_be_judged(form[1], target)],
 )
 def test_raising_the_opset_keeps_the_meaning(optimize, opset, body, target):
     result = optimize(
         parse(f"{IMAGE} {body}", opset=opset, ir=4 if opset < 16 else 8), "--opset", max(target, opset), "--no-verify"
     )
-    if "RoiAlign" in body and target > 21:
-        pytest.skip("the runtime has no kernel for the latest RoiAlign")
-    if "GroupNormalization" in body and target < 21:
-        pytest.skip("the checker refuses the first GroupNormalization as deprecated")
     assert result.assert_equal().model.opset_import[0].version == max(target, opset)
 
 

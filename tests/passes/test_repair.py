@@ -137,3 +137,7 @@ def test_what_cannot_be_mended_is_refused(optimize, text, cause):
     result = optimize(text)
     assert (result.status, result.output.exists()) == (3, False)
     assert cause in result.stderr
+
+
+def test_a_sequence_input_is_valid(optimize):
+    assert optimize("g (seq(float[N]) s) => (int64 n) { n = SequenceLength(s) }").report["warnings"] == []

@@ -129,7 +129,9 @@ def test_every_rule_and_every_guard_has_a_case():
         for pattern in ("rules/*.cpp", "targets/*_rules.*")
         for path in (tool.ROOT / "src").glob(pattern)
     )
-    rules = set(re.findall(r'(?:\{\s*\{|(?:legalizing|minimizing)\(|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",', source))
+    rules = set(
+        re.findall(r'(?:\{\s*\{|\.info = \{|(?:legalizing|minimizing)\(|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",', source)
+    )
     # Text cannot hold a sparse tensor.
     assert rules - {"densify-constant"} == {path.stem for path, case in CASES if case[3] == "becomes"}
     assert set(re.findall(r'decline\(\s*"(.*?)"\)', source)) <= {case[4] for _, case in CASES}

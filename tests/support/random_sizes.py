@@ -242,7 +242,10 @@ class Builder(NodeWriter):
         wildcard, entries = self.random.choice(wildcards), []
         for axis, group in enumerate(groups):
             if axis != wildcard and axis < x.rank and not allows_zero:
-                self.miscopied |= (dims[axis] == 0) & (x.dims[axis] != 0)
+                copies = (dims[axis] == 0) & (x.dims[axis] != 0)
+                self.miscopied |= copies
+                # docs/rewrites.md takes for granted that this does not happen while a second size is 0 as well.
+                self.usable &= ~(copies & (np.sum(np.equal(dims, 0), axis=0) > 1))
             if axis == wildcard:
                 entries.append(-1)
             elif stays[axis] and not allows_zero and self.random.random() < 0.2:

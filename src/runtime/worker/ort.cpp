@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/folder.h"
 #include "base/system.h"
-#include "base/temporary_file.h"
 #include "base/text.h"
 
 namespace onnxsmith {
@@ -35,6 +35,8 @@ std::vector<const OrtValue*> raw(const std::vector<std::shared_ptr<OrtValue>>& v
 }  // namespace
 
 Ort::Ort(const std::string& library, const std::string& provider) {
+  // Some builds upload telemetry as they start, before the API can switch it off.
+  set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
   const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(load_symbol(library, "OrtGetApiBase"))();
   version_ = base->GetVersionString();
   api_ = base->GetApi(kApiVersion);

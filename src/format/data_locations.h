@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+
+namespace onnxsmith {
+
+// The external data locations that a file names, found without building its graph or reading its weights.
+// Nothing if it is no model. A damaged model gives those before the damage. Throws an input error if it is unreadable.
+std::optional<std::set<std::string>> data_locations_in(const std::filesystem::path& path);
+
+}  // namespace onnxsmith
