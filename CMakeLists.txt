@@ -3,6 +3,7 @@ project(onnxsmith VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXSMITH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXSMITH_SANITIZE "Build with Clang's sanitizers, and build the fuzzer" OFF)
+option(ONNXSMITH_UNITY "Compile each folder as one unit, which halves the time of a full build" ON)
 
 set(ONNXSMITH_BUNDLE_FROM "" CACHE PATH "For a wheel: the prefix whose libraries are installed along")
 
@@ -35,8 +36,19 @@ find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 function(folder_sources result)
   list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.cpp" OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
+
+# Most of a source's time goes into its headers. Highway includes its two kernel sources again for each instruction set.
+set(CMAKE_UNITY_BUILD ${ONNXSMITH_UNITY})
+set_source_files_properties(src/tensor/kernels.cpp src/tensor/float_kernels.cpp src/base/hash.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What the library shares with the runtime worker, which must not load a second protobuf.
 folder_sources(support_sources base tensor)
@@ -103,6 +115,10 @@ elseif(mimalloc_FOUND)
   target_link_libraries(onnxsmith_cli PRIVATE mimalloc)
   set_source_files_properties(src/cli/allocator.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_MIMALLOC)
 endif()
+
+set_target_properties(onnxsmith_support ${worker_support} onnxsmith_worker onnxsmith onnxsmith_cli
+  PROPERTIES UNITY_BUILD_MODE GROUP)
+set(CMAKE_UNITY_BUILD OFF)
 
 include(cmake/install.cmake)
 

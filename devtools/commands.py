@@ -29,23 +29,23 @@ class Workspace:
         """With `quiet`, stdout is left to the program that ./dev run starts."""
         subprocess.run(command, cwd=ROOT, env=self.variables, check=True, stdout=sys.stderr if quiet else None)
 
-    def configure(self) -> None:
-        stamp = self.folder / "environment.txt"
+    def configure(self, folder: Path, **extra_settings: str) -> None:
+        stamp = folder / "environment.txt"
         if stamp.exists() and stamp.read_text() == f"{ROOT}\n{self.prefix}":
-            self.call("ninja", "-C", self.folder, "--quiet", "build.ninja", quiet=True)
+            self.call("ninja", "-C", folder, "--quiet", "build.ninja", quiet=True)
             return
         # Only the pinned compiler's warnings are known.
         is_pinned = "ON" if environment.is_conda(self.prefix) and not self.is_sanitized else "OFF"
         checks = {"CMAKE_COMPILE_WARNING_AS_ERROR": is_pinned, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
-        settings = environment.cmake_settings(self.prefix) | checks
+        settings = environment.cmake_settings(self.prefix) | checks | extra_settings
         if self.is_sanitized:
             settings |= environment.sanitizer_settings(self.prefix)
         defines = [f"-D{name}={value}" for name, value in settings.items()]
-        self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", self.folder, *defines, quiet=True)
+        self.call("cmake", "--fresh", "--log-level=WARNING", "-G", "Ninja", "-B", folder, *defines, quiet=True)
         stamp.write_text(f"{ROOT}\n{self.prefix}")
 
     def build(self, target: str) -> None:
-        self.configure()
+        self.configure(self.folder)
         self.call("ninja", "-C", self.folder, f"-j{len(os.sched_getaffinity(0))}", target, quiet=True)
 
 
@@ -89,8 +89,10 @@ def lint(workspace: Workspace, _: list[str]) -> None:
     workspace.call("ruff", "format", "--check", "--quiet")
     workspace.call("ruff", "check", "--quiet")
     workspace.call("mypy")
-    workspace.configure()
-    if not tidy.check(workspace.folder, workspace.prefix, workspace.variables):
+    # Each source is checked alone, so that none relies on the includes of another in its unit.
+    folder = ROOT / "build" / "lint"
+    workspace.configure(folder, ONNXSMITH_UNITY="OFF")
+    if not tidy.check(folder, workspace.prefix, workspace.variables):
         sys.exit(1)
 
 

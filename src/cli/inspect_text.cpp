@@ -12,14 +12,14 @@
 namespace onnxsmith::cli {
 namespace {
 
-constexpr size_t kMostRows = 8;
+constexpr size_t kMostListed = 8;
 
 std::string heading(std::string_view text) { return "\n" + styled(text, Style::bold) + "\n"; }
 
 // A line for each item, or for the first few.
 template <class Items, class Line>
 std::string lines(const Items& items, bool verbose, Line line) {
-  const size_t shown = verbose || items.size() <= kMostRows + 1 ? items.size() : kMostRows;
+  const size_t shown = verbose || items.size() <= kMostListed + 1 ? items.size() : kMostListed;
   std::string text;
   for (size_t i = 0; i < shown; ++i) text += line(items[i]) + "\n";
   return text + (shown < items.size()

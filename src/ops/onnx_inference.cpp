@@ -79,9 +79,9 @@ class TypeBridge {
   std::vector<Dim> dims_;
 };
 
-class Context final : public onnx::InferenceContext {
+class NodeContext final : public onnx::InferenceContext {
  public:
-  Context(const Node& node, TypeBridge& bridge)
+  NodeContext(const Node& node, TypeBridge& bridge)
       : outputs(node.outputs().size()), node_(node), inputs_(node.inputs().size()) {
     for (size_t slot = 0; slot < inputs_.size(); ++slot) {
       if (node.inputs()[slot] != nullptr) bridge.fill(node.input(slot).type, inputs_[slot]);
@@ -128,7 +128,7 @@ InferredTypes infer_with_libonnx(const Node& node) {
   if (std::ranges::any_of(node.inputs(), is_untyped)) return result;
 
   TypeBridge bridge;
-  Context context(node, bridge);
+  NodeContext context(node, bridge);
   try {
     guard_inference(*node.schema->source, context);
     node.schema->source->GetTypeAndShapeInferenceFunction()(context);
