@@ -3,12 +3,12 @@
 #include <CLI/CLI.hpp>
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "platform/system.h"
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/flag_values.h"
 #include "cli/terminal.h"
-#include "verify/sample_files.h"
+#include "verify/samples/sample_files.h"
 
 namespace onnxsmith::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/fail.h"
-#include "base/folder.h"
+#include "platform/folder.h"
 #include "cli/terminal.h"
-#include "pipeline/destination.h"
+#include "driver/destination.h"
 
 namespace onnxsmith::cli {
 namespace {

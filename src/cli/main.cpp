@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <future>
 
-#include "base/caller.h"
+#include "platform/caller.h"
 #include "base/fail.h"
-#include "base/signals.h"
+#include "platform/signals.h"
 #include "cli/commands.h"
 #include "cli/outcome.h"
 #include "cli/terminal.h"

@@ -10,7 +10,7 @@
 #include "cli/terminal.h"
 #include "cli/text_report.h"
 #include "onnxsmith/onnxsmith.h"
-#include "pipeline/optimize.h"
+#include "driver/optimize.h"
 
 namespace onnxsmith::cli {
 namespace {

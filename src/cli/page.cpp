@@ -2,8 +2,8 @@
 
 #include "base/embedded.h"
 #include "base/fail.h"
-#include "base/folder.h"
-#include "base/temporary_file.h"
+#include "platform/folder.h"
+#include "platform/temporary_file.h"
 #include "base/text.h"
 #include "cli/json_report.h"
 

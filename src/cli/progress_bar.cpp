@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/system.h"
+#include "platform/system.h"
 
 namespace onnxsmith::cli {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/system.h"
+#include "platform/system.h"
 #include "base/text.h"
 
 namespace onnxsmith::cli {

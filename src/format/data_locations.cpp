@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/sniff.h"

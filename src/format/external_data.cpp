@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/folder.h"
+#include "platform/folder.h"
 #include "format/fields.h"
 #include "format/wire_reader.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "format/read_notes.h"
 
 namespace onnxsmith {

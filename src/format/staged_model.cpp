@@ -1,7 +1,7 @@
 #include "format/staged_model.h"
 
 #include "base/fail.h"
-#include "base/folder.h"
+#include "platform/folder.h"
 #include "base/text.h"
 #include "format/text_parser.h"
 #include "format/text_printer.h"

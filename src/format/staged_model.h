@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/temporary_file.h"
+#include "platform/temporary_file.h"
 #include "format/encode.h"
 
 namespace onnxsmith {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/temporary_file.h"
+#include "platform/temporary_file.h"
 #include "format/wire_reader.h"
 #include "tensor/tensor.h"
 

@@ -11,9 +11,9 @@ namespace onnxsmith {
 bool Journal::allows(const RuleInfo& rule, std::string_view subject) const {
   if (!is_enabled(rule)) return false;
   if (!rule.can_be_withdrawn()) return true;
-  return withdrawable_steps_ < permissions_.step_limit &&
-         (permissions_.withdrawn.empty() ||
-          !permissions_.withdrawn.contains({std::string(rule.name), std::string(subject)}));
+  return withdrawable_steps_ < filter_.step_limit &&
+         (filter_.withdrawn.empty() ||
+          !filter_.withdrawn.contains({std::string(rule.name), std::string(subject)}));
 }
 
 std::vector<Journal::Missed> Journal::missed() const {

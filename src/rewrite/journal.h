@@ -8,15 +8,15 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "rewrite/limits.h"
+#include "rewrite/constraints.h"
 #include "rewrite/rule_info.h"
 
 namespace onnxsmith {
 
 // Which rewrites a run may make.
-struct Permissions {
+struct RuleFilter {
   std::set<std::string, std::less<>> disabled;
-  // These two replay a run in part, to find and to leave out a guilty rewrite. Neither holds back a repair.
+  // These two replay a run in part, to find and to leave out a faulty rewrite. Neither holds back a repair.
   std::set<std::pair<std::string, std::string>> withdrawn;  // by rule and subject
   size_t step_limit = SIZE_MAX;
   bool uses_runtime = true;  // to fold constants
@@ -39,10 +39,10 @@ class Journal {
     std::int64_t nodes_saved;
   };
 
-  Journal(const Model& model, Permissions permissions) : model_(model), permissions_(std::move(permissions)) {}
+  Journal(const Model& model, RuleFilter filter) : model_(model), filter_(std::move(filter)) {}
 
-  bool is_enabled(const RuleInfo& rule) const { return rule.required || !permissions_.disabled.contains(rule.name); }
-  const Permissions& permissions() const { return permissions_; }
+  bool is_enabled(const RuleInfo& rule) const { return rule.required || !filter_.disabled.contains(rule.name); }
+  const RuleFilter& filter() const { return filter_; }
   bool allows(const RuleInfo& rule, std::string_view subject) const;
   void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0, bool is_proved_exact = false);
 
@@ -68,13 +68,13 @@ class Journal {
   std::vector<Change> changes() const;
 
   // Of the target, or of the opset that the model is being lowered to. Null where there are none.
-  const Limits* limits = nullptr;
+  const Constraints* constraints = nullptr;
   // Those that the user's rules remove.
   std::set<Op> unwanted_operators;
 
  private:
   const Model& model_;
-  Permissions permissions_;
+  RuleFilter filter_;
   std::vector<Step> steps_;
   size_t withdrawable_steps_ = 0;
   std::vector<std::string> warnings_;

@@ -140,8 +140,8 @@ std::string_view Rewriter::flaw_in(const Operands& values, const Operands& repla
   // Inlining only shows nodes that were there before.
   const bool is_simplification = rule_->info.phase != Phase::legalize && !rule_->info.is_users &&
                                  root_->function == nullptr && root_->op != Op::If;
-  if (is_simplification && limits() != nullptr &&
-      std::ranges::any_of(new_nodes_, [&](const Node* node) { return limits()->is_worse(*node, *root_); }))
+  if (is_simplification && constraints() != nullptr &&
+      std::ranges::any_of(new_nodes_, [&](const Node* node) { return constraints()->is_worse(*node, *root_); }))
     return "the target dislikes the replacement";
   const auto is_unwanted = [&](const Node* node) {
     return node->op != root_->op && journal_.unwanted_operators.contains(node->op);

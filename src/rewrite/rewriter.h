@@ -32,9 +32,9 @@ class Rewriter {
   // Whether the opset has the operator for this type of first input.
   bool can_emit(Op op, DType dtype) const;
 
-  const Limits* limits() const { return journal_.limits; }
-  bool is_objected_to(const Node& node, std::string_view about) const {
-    return limits() != nullptr && limits()->objects_to(node, about);
+  const Constraints* constraints() const { return journal_.constraints; }
+  bool violates(const Node& node, std::string_view about) const {
+    return constraints() != nullptr && constraints()->is_violated_by(node, about);
   }
 
   const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});

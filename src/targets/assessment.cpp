@@ -32,10 +32,10 @@ std::uint64_t count_pieces(const Graph& graph, const std::vector<bool>& is_refus
 TargetSummary assess_nodes(Model& model, const NamedTarget& target, std::vector<Finding>& findings) {
   std::vector<bool> is_refused(model.node_id_limit());
   for_each_node(model, [&](const Node& node) {
-    for (Objection& objection : target.target->objections(node)) {
-      findings.push_back({objection.severity, std::string(objection.code), node.name, std::move(objection.message)});
+    for (Violation& violation : target.target->violations(node)) {
+      findings.push_back({violation.severity, std::string(violation.code), node.name, std::move(violation.message)});
       // A node with subgraphs is taken whole or not at all.
-      for (const Node* holder = &node; objection.is_refusal && holder != nullptr; holder = holder->graph().owner())
+      for (const Node* holder = &node; violation.is_refusal && holder != nullptr; holder = holder->graph().owner())
         is_refused[holder->id()] = true;
     }
   });

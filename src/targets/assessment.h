@@ -4,7 +4,7 @@
 
 namespace onnxsmith {
 
-// Adds the target's objections to the nodes of a sorted and inferred model, and counts the pieces that they leave.
+// Adds the target's violations to the nodes of a sorted and inferred model, and counts the pieces that they leave.
 TargetSummary assess_nodes(Model& model, const NamedTarget& target, std::vector<Finding>& findings);
 
 // The gravest first, and otherwise in their order.

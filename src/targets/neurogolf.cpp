@@ -54,7 +54,7 @@ std::string structural_refusal(Model& model, const FileFacts& file) {
     if (is_banned(node)) return "it has the banned operator " + printable(node.op_type);
     if (node.optional_output(0) != nullptr && node.output().name().find("kernel_time") != std::string::npos)
       return "a value's name holds \"kernel_time\"";
-    if (node.op != Op::Other && !target.objections(node).empty()) return target.objections(node).front().message;
+    if (node.op != Op::Other && !target.violations(node).empty()) return target.violations(node).front().message;
   }
   return {};
 }
@@ -75,12 +75,12 @@ std::string count_memory(const StrictResult& inferred, std::uint64_t& memory) {
 
 }  // namespace
 
-std::vector<Objection> NeuroGolf::objections(const Node& node) const {
+std::vector<Violation> NeuroGolf::violations(const Node& node) const {
   if (is_banned(node))
     return {{code::kBannedOperator, Severity::error, about::kOperator,
              printable(node.op_type) + " is banned by the contest"}};
-  std::vector<Objection> found = cpu_.objections(node);
-  std::erase_if(found, [](const Objection& objection) { return !objection.is_refusal; });
+  std::vector<Violation> found = cpu_.violations(node);
+  std::erase_if(found, [](const Violation& violation) { return !violation.is_refusal; });
   return found;
 }
 

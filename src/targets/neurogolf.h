@@ -11,7 +11,7 @@ inline constexpr std::string_view kNeuroGolf = "neurogolf";
 class NeuroGolf : public Target {
  public:
   std::string source() const override { return "the contest's scorer of 2026-05-14, and " + cpu_.source(); }
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   // The Casts that the runtime puts around float16 nodes cost nothing.
   bool has_kernel(const Node& node, DType from, DType to) const override { return cpu_.can_run(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;

@@ -24,13 +24,13 @@ std::string types_of(const Node& node) {
   return join(names, " with ");
 }
 
-void examine_ranks(const Node& node, std::vector<Objection>& objections) {
+void examine_ranks(const Node& node, std::vector<Violation>& violations) {
   constexpr std::int64_t kHighestRank = 8;
   const auto is_too_high = [](const Value* value) {
     return value != nullptr && value->rank().value_or(0) > kHighestRank;
   };
   if (std::ranges::any_of(node.inputs(), is_too_high) || std::ranges::any_of(node.outputs(), is_too_high))
-    objections.push_back(
+    violations.push_back(
         {code::kUnsupportedShape, Severity::error, about::kLayout, node.op_type + " has a tensor of more than 8 dims"});
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rewrite/limits.h"
+#include "rewrite/constraints.h"
 
 namespace onnxsmith {
 
@@ -14,6 +14,6 @@ std::vector<DType> dtypes_of(const Node& node);
 // "float16 with int64".
 std::string types_of(const Node& node);
 // For a target whose tensors have at most 8 dims.
-void examine_ranks(const Node& node, std::vector<Objection>& objections);
+void examine_ranks(const Node& node, std::vector<Violation>& violations);
 
 }  // namespace onnxsmith

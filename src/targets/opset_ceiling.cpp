@@ -15,10 +15,10 @@ bool OpsetCeiling::has_kernel(const Node& node, DType /*from*/, DType to) const 
   return earlier != nullptr;
 }
 
-std::vector<Objection> OpsetCeiling::objections(const Node& node) const {
+std::vector<Violation> OpsetCeiling::violations(const Node& node) const {
   constexpr std::int64_t kNewModesSince = 19;
   const Schema* earlier = node.op != Op::Other ? find_schema(node.op, opset_) : nullptr;
-  std::vector<Objection> found;
+  std::vector<Violation> found;
   const auto add = [&](std::string_view subject) {
     found.push_back({code::kUnsupportedVersion, Severity::error, subject});
   };

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "rewrite/limits.h"
+#include "rewrite/constraints.h"
 
 namespace onnxsmith {
 
 // Objects to what an earlier opset cannot express, so that the legalizing rules clear the way for lowering.
-class OpsetCeiling : public Limits {
+class OpsetCeiling : public Constraints {
  public:
   explicit OpsetCeiling(std::int64_t opset) : opset_(opset) {}
 
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
 
  private:

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "ops/definition.h"
 #include "targets/codes.h"
-#include "targets/definition.h"
+#include "transforms/opset/definition.h"
 #include "targets/operand_facts.h"
 
 namespace onnxsmith {
@@ -35,7 +35,7 @@ bool belongs_on_host(const Node& node) {
          (std::ranges::all_of(node.inputs(), is_fixed) && std::ranges::all_of(node.outputs(), is_small));
 }
 
-Objection missing_kernel(const Node& node, const KernelTable& table, std::string_view finding, Severity severity,
+Violation missing_kernel(const Node& node, const KernelTable& table, std::string_view finding, Severity severity,
                          std::string_view consequence) {
   const bool has_operator = table.has_operator(node);
   const std::string gap = has_operator             ? "for " + types_of(node)
@@ -47,17 +47,17 @@ Objection missing_kernel(const Node& node, const KernelTable& table, std::string
 }
 
 // Where no provider has a kernel, the runtime puts the operator's definition in its place.
-std::optional<Objection> as_expanded(const Node& node, const KernelTable& table, const Limits& limits) {
+std::optional<Violation> as_expanded(const Node& node, const KernelTable& table, const Constraints& constraints) {
   if (!has_definition(node)) return std::nullopt;
-  Objection result = missing_kernel(node, table, code::kExpandedByRuntime, Severity::note, "the runtime spells it out");
+  Violation result = missing_kernel(node, table, code::kExpandedByRuntime, Severity::note, "the runtime spells it out");
   result.is_refusal = false;
   const std::unique_ptr<Model> definition = definition_of(node, false);
   if (!definition) return result;
   for (const Node& part : definition->graph().nodes()) {
-    for (const Objection& objection : limits.objections(part)) {
-      if (!objection.is_refusal || objection.severity <= result.severity) continue;
-      result = {objection.code, objection.severity, result.about,
-                fmt::format("{} is spelled out, and there {}", node.op_type, objection.message)};
+    for (const Violation& violation : constraints.violations(part)) {
+      if (!violation.is_refusal || violation.severity <= result.severity) continue;
+      result = {violation.code, violation.severity, result.about,
+                fmt::format("{} is spelled out, and there {}", node.op_type, violation.message)};
     }
   }
   return result;
@@ -69,14 +69,14 @@ bool Cpu::can_run(const Node& node) const {
   return table_.has_kernel(node) || table_.has_kernel(node, DType::float16, DType::float32);
 }
 
-std::vector<Objection> Cpu::objections(const Node& node) const {
+std::vector<Violation> Cpu::violations(const Node& node) const {
   if (needs_no_kernel(node) || table_.has_kernel(node)) return {};
-  if (std::optional<Objection> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
+  if (std::optional<Violation> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
   if (!can_run(node))
     return {missing_kernel(node, table_,
                            table_.has_operator(node) ? code::kUnsupportedType : code::kUnsupportedOperator,
                            Severity::error, "the model does not load")};
-  Objection widened =
+  Violation widened =
       missing_kernel(node, table_, code::kRunsInFp32, Severity::note, "it runs in float32, between Casts");
   widened.is_refusal = false;
   return {widened};
@@ -91,9 +91,9 @@ void Cpu::examine_model(Model& model, const FileFacts& /*file*/, std::vector<Fin
                       opset > kNewestOpset ? fmt::format("optimize --opset {}", kNewestOpset) : ""});
 }
 
-std::vector<Objection> AlsoOnCpu::objections(const Node& node) const {
-  std::vector<Objection> found = target_.objections(node);
-  std::ranges::copy_if(cpu_.objections(node), std::back_inserter(found), &Objection::is_refusal);
+std::vector<Violation> AlsoOnCpu::violations(const Node& node) const {
+  std::vector<Violation> found = target_.violations(node);
+  std::ranges::copy_if(cpu_.violations(node), std::back_inserter(found), &Violation::is_refusal);
   return found;
 }
 
@@ -101,17 +101,17 @@ bool AlsoOnCpu::has_kernel(const Node& node, DType from, DType to) const {
   return target_.has_kernel(node, from, to) && cpu_.can_run(node, from, to);
 }
 
-std::vector<Objection> GpuProvider::objections(const Node& node) const {
+std::vector<Violation> GpuProvider::violations(const Node& node) const {
   if (needs_no_kernel(node)) return {};
   const bool has_fallback = cpu_.can_run(node);
   if (has_fallback && belongs_on_host(node)) return {};
   if (table_.has_kernel(node)) {
-    std::vector<Objection> found;
+    std::vector<Violation> found;
     examine_kernel(node, found);
     return found;
   }
   if (has_fallback) return {missing_kernel(node, table_, code::kRunsOnCpu, Severity::warning, "it runs on the CPU")};
-  if (std::optional<Objection> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
+  if (std::optional<Violation> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
   const bool is_known = node.schema != nullptr || node.domain == "com.microsoft";
   return {missing_kernel(
       node, table_, table_.has_operator(node) ? code::kUnsupportedType : code::kUnsupportedOperator,
@@ -119,8 +119,8 @@ std::vector<Objection> GpuProvider::objections(const Node& node) const {
       is_known ? "it needs a newer runtime, as the CPU has none either" : "it needs a library of custom operators")};
 }
 
-void DirectMl::examine_kernel(const Node& node, std::vector<Objection>& objections) const {
-  examine_ranks(node, objections);
+void DirectMl::examine_kernel(const Node& node, std::vector<Violation>& violations) const {
+  examine_ranks(node, violations);
 }
 
 }  // namespace onnxsmith

@@ -9,7 +9,7 @@ namespace onnxsmith {
 class Cpu : public Target {
  public:
   std::string source() const override { return std::string(table_.source()); }
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
@@ -24,15 +24,15 @@ class Cpu : public Target {
 };
 
 // A target's limits, less what the CPU cannot run: there a model is verified, and there the left-over nodes go.
-class AlsoOnCpu : public Limits {
+class AlsoOnCpu : public Constraints {
  public:
-  explicit AlsoOnCpu(const Limits& target) : target_(target) {}
+  explicit AlsoOnCpu(const Constraints& target) : target_(target) {}
 
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
 
  private:
-  const Limits& target_;
+  const Constraints& target_;
   Cpu cpu_;
 };
 
@@ -42,7 +42,7 @@ class GpuProvider : public Target {
   explicit GpuProvider(std::string_view table) : table_(table) {}
 
   std::string source() const override { return std::string(table_.source()); }
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override {
     cpu_.examine_model(model, file, findings);
@@ -50,7 +50,7 @@ class GpuProvider : public Target {
 
  protected:
   // About a node that has a kernel.
-  virtual void examine_kernel(const Node& /*node*/, std::vector<Objection>& /*objections*/) const {}
+  virtual void examine_kernel(const Node& /*node*/, std::vector<Violation>& /*violations*/) const {}
 
  private:
   KernelTable table_;
@@ -67,7 +67,7 @@ class DirectMl : public GpuProvider {
   DirectMl() : GpuProvider("directml") {}
 
  private:
-  void examine_kernel(const Node& node, std::vector<Objection>& objections) const override;
+  void examine_kernel(const Node& node, std::vector<Violation>& violations) const override;
 };
 
 }  // namespace onnxsmith

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "rewrite/limits.h"
+#include "rewrite/constraints.h"
 
 namespace onnxsmith {
 
@@ -15,8 +15,8 @@ struct FileFacts {
   std::function<std::string()> read;  // as a binary model
 };
 
-// A place where models run: a table of operators, and its objections. Safe to use from many threads.
-class Target : public Limits {
+// A place where models run: a table of operators, and its violations. Safe to use from many threads.
+class Target : public Constraints {
  public:
   // Where its table comes from.
   virtual std::string source() const = 0;

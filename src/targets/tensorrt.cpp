@@ -9,7 +9,7 @@
 #include "infer/exact_types.h"
 #include "targets/codes.h"
 #include "targets/operand_facts.h"
-#include "targets/resize_rules.h"
+#include "transforms/legalize/resize_rules.h"
 
 namespace onnxsmith {
 namespace {
@@ -73,9 +73,9 @@ bool TensorRt::has_kernel(const Node& node, DType from, DType to) const {
   return (data_type_of(node) != from && node.op != Op::ConstantOfShape) || takes(node, to);
 }
 
-void TensorRt::examine_types(const Node& node, std::vector<Objection>& objections) const {
+void TensorRt::examine_types(const Node& node, std::vector<Violation>& violations) const {
   const auto refuse = [&](std::string message) {
-    objections.push_back({code::kUnsupportedType, Severity::error, about::kType, std::move(message)});
+    violations.push_back({code::kUnsupportedType, Severity::error, about::kType, std::move(message)});
   };
   for (const DType dtype : dtypes_of(node)) {
     if (!knows_type(dtype))
@@ -91,17 +91,17 @@ void TensorRt::examine_types(const Node& node, std::vector<Objection>& objection
   if (takes(node, data) || has_type(node.optional_input(0), DType::uint8)) return;
   if (node.op == Op::Range || (node.op == Op::Resize && (data == DType::boolean || release_ == Release::v8_2)))
     return refuse(fmt::format("{} cannot work in {}", node.op_type, name_of(data)));
-  objections.push_back({code::kUndocumentedType, Severity::warning, about::kType,
+  violations.push_back({code::kUndocumentedType, Severity::warning, about::kType,
                         fmt::format("{} is not documented to work in {}", node.op_type, name_of(data)), false});
 }
 
-std::vector<Objection> TensorRt::objections(const Node& node) const {
+std::vector<Violation> TensorRt::violations(const Node& node) const {
   if (node.function != nullptr) return {};
   if (!node.domain.empty() || !operators_.contains(node.op_type)) {
     return {{code::kUnsupportedOperator, Severity::error, about::kOperator,
              printable(node.qualified_type()) + " has no importer, so it needs a plugin"}};
   }
-  std::vector<Objection> found;
+  std::vector<Violation> found;
   if (node.op != Op::Constant) examine_types(node, found);
   examine_ranks(node, found);
   examine_tensorrt_operator(node, release_, found);

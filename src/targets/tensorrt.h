@@ -17,14 +17,14 @@ class TensorRt : public Target {
   explicit TensorRt(Release release);
 
   std::string source() const override { return source_; }
-  std::vector<Objection> objections(const Node& node) const override;
+  std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
  private:
   bool knows_type(DType dtype) const;
   bool takes(const Node& node, DType data) const;
-  void examine_types(const Node& node, std::vector<Objection>& objections) const;
+  void examine_types(const Node& node, std::vector<Violation>& violations) const;
 
   Release release_;
   std::string source_;
@@ -32,6 +32,6 @@ class TensorRt : public Target {
 };
 
 // The restrictions of single operators, on a node whose operator the release has.
-void examine_tensorrt_operator(const Node& node, Release release, std::vector<Objection>& objections);
+void examine_tensorrt_operator(const Node& node, Release release, std::vector<Violation>& violations);
 
 }  // namespace onnxsmith

@@ -21,8 +21,8 @@ namespace {
 
 class Examination {
  public:
-  Examination(const Node& node, Release release, std::vector<Objection>& objections)
-      : node_(node), release_(release), objections_(objections) {}
+  Examination(const Node& node, Release release, std::vector<Violation>& violations)
+      : node_(node), release_(release), objections_(violations) {}
 
   void run() {
     if (node_.op == Op::Other) return;
@@ -309,13 +309,13 @@ class Examination {
 
   const Node& node_;
   Release release_;
-  std::vector<Objection>& objections_;
+  std::vector<Violation>& objections_;
 };
 
 }  // namespace
 
-void examine_tensorrt_operator(const Node& node, Release release, std::vector<Objection>& objections) {
-  Examination(node, release, objections).run();
+void examine_tensorrt_operator(const Node& node, Release release, std::vector<Violation>& violations) {
+  Examination(node, release, violations).run();
 }
 
 }  // namespace onnxsmith

@@ -14,10 +14,10 @@ constexpr std::uint64_t kWebAssemblyMemory = std::uint64_t{1} << 32;
 
 }  // namespace
 
-void WebGpu::examine_kernel(const Node& node, std::vector<Objection>& objections) const {
+void WebGpu::examine_kernel(const Node& node, std::vector<Violation>& violations) const {
   if ((node.op == Op::Concat || node.op == Op::Split) &&
       std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
-    objections.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,
+    violations.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,
                           node.op_type + " needs more than the 8 buffers that a shader has by default", false});
   }
 }

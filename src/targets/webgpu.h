@@ -15,7 +15,7 @@ class WebGpu : public GpuProvider {
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
  private:
-  void examine_kernel(const Node& node, std::vector<Objection>& objections) const override;
+  void examine_kernel(const Node& node, std::vector<Violation>& violations) const override;
 };
 
 }  // namespace onnxsmith

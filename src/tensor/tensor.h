@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "tensor/dtype.h"
 
 namespace onnxsmith {

@@ -30,26 +30,26 @@ Batch::Batch(const std::vector<Feeds>& samples, size_t own, const Candidate& can
   count_ = std::ssize(members) + 1;
   position_ += mirror_leads ? 1 : 0;
   for (size_t slot = 0; slot < feeds_.size(); ++slot) {
-    auto& [name, datum] = feeds_[slot];
+    auto& [name, data] = feeds_[slot];
     if (!axes_.contains(name)) continue;
     std::vector<Tensor> parts;
     parts.reserve(count_);
     for (const Feeds* member : members) parts.push_back((*member)[slot].second.tensor);
-    parts.insert(mirror_leads ? parts.begin() : parts.end(), mirrored(datum.tensor));
-    datum.tensor = concatenated(parts, axes_.at(name));
+    parts.insert(mirror_leads ? parts.begin() : parts.end(), mirrored(data.tensor));
+    data.tensor = concatenated(parts, axes_.at(name));
   }
 }
 
-Datum Batch::part_of(const std::string& name, Datum datum) const {
+RuntimeValue Batch::part_of(const std::string& name, RuntimeValue data) const {
   const auto axis = axes_.find(name);
   // A result of another shape is left for the comparison to report.
-  if (axis == axes_.end() || axis->second >= std::ssize(datum.tensor.shape()) ||
-      datum.tensor.shape()[axis->second] % count_ != 0)
-    return datum;
-  Strides part = Strides::row_major(datum.tensor.shape());
+  if (axis == axes_.end() || axis->second >= std::ssize(data.tensor.shape()) ||
+      data.tensor.shape()[axis->second] % count_ != 0)
+    return data;
+  Strides part = Strides::row_major(data.tensor.shape());
   const std::int64_t length = part.shape[axis->second] / count_;
   part.narrow(axis->second, position_ * length, length, 1);
-  return picked(datum.tensor, part);
+  return picked(data.tensor, part);
 }
 
 }  // namespace onnxsmith

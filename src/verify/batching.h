@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/ort/ort_engine.h"
 #include "verify/candidate.h"
 
 namespace onnxsmith {
@@ -13,7 +13,7 @@ class Batch {
 
   const Feeds& feeds() const { return feeds_; }
   // The sample's own part of a value.
-  Datum part_of(const std::string& name, Datum datum) const;
+  RuntimeValue part_of(const std::string& name, RuntimeValue data) const;
 
  private:
   const std::map<std::string, std::int64_t>& axes_;

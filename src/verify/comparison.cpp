@@ -59,13 +59,13 @@ Difference compare_tensors(const Tensor& expected, const Tensor& actual, double 
 
 }  // namespace
 
-Datum in_type_of(DType dtype, Datum datum) {
-  if (is_arithmetic(dtype) && is_arithmetic(datum.tensor.dtype()) && dtype != datum.tensor.dtype())
-    datum.tensor = cast_elements(datum.tensor, dtype).value_or(datum.tensor);
-  return datum;
+RuntimeValue in_type_of(DType dtype, RuntimeValue data) {
+  if (is_arithmetic(dtype) && is_arithmetic(data.tensor.dtype()) && dtype != data.tensor.dtype())
+    data.tensor = cast_elements(data.tensor, dtype).value_or(data.tensor);
+  return data;
 }
 
-Difference compare_layout(const Datum& expected, const Datum& actual, bool with_sizes) {
+Difference compare_layout(const RuntimeValue& expected, const RuntimeValue& actual, bool with_sizes) {
   if (expected.kind != actual.kind) return mismatch("the kinds of value differ");
   if (with_sizes && expected.items.size() != actual.items.size()) {
     return mismatch(fmt::format("expected {}, got {}", counted(expected.items.size(), "item"), actual.items.size()));
@@ -77,10 +77,10 @@ Difference compare_layout(const Datum& expected, const Datum& actual, bool with_
                               format_dims(b.shape())));
 }
 
-Difference compare(const Datum& expected, const Datum& actual, double least_scale) {
+Difference compare(const RuntimeValue& expected, const RuntimeValue& actual, double least_scale) {
   Difference worst = compare_layout(expected, actual, true);
   if (worst.error > 0) return worst;
-  if (expected.kind == Datum::Kind::tensor) return compare_tensors(expected.tensor, actual.tensor, least_scale);
+  if (expected.kind == RuntimeValue::Kind::tensor) return compare_tensors(expected.tensor, actual.tensor, least_scale);
   for (size_t i = 0; i < expected.items.size(); ++i) {
     const Difference difference = compare(expected.items[i], actual.items[i], least_scale);
     if (difference.error > worst.error) worst = {difference.error, fmt::format("item {}, {}", i, difference.where)};

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/protocol.h"
+#include "runtime/ort/protocol.h"
 
 namespace onnxsmith {
 
@@ -14,12 +14,12 @@ struct Difference {
 };
 
 // The magnitude counts as at least `least_scale`.
-Difference compare(const Datum& expected, const Datum& actual, double least_scale = 0);
+Difference compare(const RuntimeValue& expected, const RuntimeValue& actual, double least_scale = 0);
 
 // An inner value keeps its numbers under its name, but may have been narrowed.
-Datum in_type_of(DType dtype, Datum datum);
+RuntimeValue in_type_of(DType dtype, RuntimeValue data);
 
 // Of types and ranks alone, and with `with_sizes` of shapes.
-Difference compare_layout(const Datum& expected, const Datum& actual, bool with_sizes);
+Difference compare_layout(const RuntimeValue& expected, const RuntimeValue& actual, bool with_sizes);
 
 }  // namespace onnxsmith

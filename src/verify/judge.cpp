@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/ort/ort_engine.h"
 #include "verify/comparison.h"
 
 namespace onnxsmith {
@@ -15,11 +15,11 @@ namespace {
 
 using Values = std::vector<const Value*>;
 
-bool is_telling(const Value& value, const Results& results) {
-  std::vector<const Datum*> seen;
+bool is_informative(const Value& value, const Results& results) {
+  std::vector<const RuntimeValue*> seen;
   seen.reserve(results.size());
   for (const auto& sample : results) seen.push_back(&sample.at(value.name()));
-  return is_telling(value, seen);
+  return is_informative(value, seen);
 }
 
 std::string listed(const Values& values) {
@@ -51,7 +51,7 @@ class Judge {
     for (const Value* output : std::span(trial_.original.outputs()).first(count)) {
       if (!actual_.front().contains(output->name())) continue;
       const bool is_random = trial_.dependence.on_chance[output->id()];
-      const bool is_silent = !is_random && trial_.dependence.on_inputs[output->id()] && !is_telling(*output, expected_);
+      const bool is_silent = !is_random && trial_.dependence.on_inputs[output->id()] && !is_informative(*output, expected_);
       if (is_random) random.push_back(output);
       if (is_silent) silent.push_back(output);
       for (size_t sample = 0; sample < expected_.size(); ++sample) {
@@ -93,8 +93,8 @@ class Judge {
   }
 
   Difference difference_in(const Value& value, size_t sample, double least_scale = 0) const {
-    const Datum& expected = expected_[sample].at(value.name());
-    const Datum& actual = actual_[sample].at(value.name());
+    const RuntimeValue& expected = expected_[sample].at(value.name());
+    const RuntimeValue& actual = actual_[sample].at(value.name());
     return compare(expected, value.is_output() ? actual : in_type_of(expected.tensor.dtype(), actual), least_scale);
   }
 
@@ -188,7 +188,7 @@ class Judge {
     }
     const bool had_candidates = !before.empty();
     if (had_candidates && !probe(before)) before.clear();
-    std::erase_if(before, [&](const Value* value) { return !is_telling(*value, expected_); });
+    std::erase_if(before, [&](const Value* value) { return !is_informative(*value, expected_); });
     for (const Value* value : before) {
       for (size_t sample = 0; sample < expected_.size(); ++sample) {
         const Difference difference = difference_in(*value, sample);

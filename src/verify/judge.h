@@ -12,7 +12,7 @@
 namespace onnxsmith {
 
 // By sample, then by the value's name.
-using Results = std::vector<std::map<std::string, Datum>>;
+using Results = std::vector<std::map<std::string, RuntimeValue>>;
 
 // Runs a model on every sample. Gives its outputs, and the inner values of its main graph that `probes` names.
 using Runner = std::function<Results(const std::vector<std::string>& probes)>;

@@ -6,7 +6,7 @@
 
 #include "ops/purity.h"
 #include "ops/traits.h"
-#include "verify/steady_draws.h"
+#include "verify/pinned_draws.h"
 
 namespace onnxsmith {
 namespace {
@@ -47,7 +47,7 @@ Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_cha
     const bool has_fixed_shape =
         !reads_data && node.input(0).shape() != nullptr && is_fixed_by_inputs(*node.input(0).shape());
     const bool from_chance =
-        (purity_of(node) == Purity::random && !is_steadied(node)) ||
+        (purity_of(node) == Purity::random && !is_pinned(node)) ||
         (!has_fixed_shape && std::ranges::any_of(read, [&](const Value* value) { return on_chance[value->id()]; }));
     for (const Value* output : node.outputs()) {
       if (output == nullptr) continue;
@@ -64,12 +64,12 @@ bool is_squashed(const Value& value) {
          (node->op == Op::Sigmoid || node->op == Op::Softmax || node->op == Op::Tanh || node->op == Op::HardSigmoid);
 }
 
-bool is_telling(const Value& value, std::span<const Datum* const> results) {
+bool is_informative(const Value& value, std::span<const RuntimeValue* const> results) {
   constexpr double kSaturated = 1e-3;
   const bool squashed = is_squashed(value);
   std::optional<double> first;
-  for (const Datum* result : results) {
-    if (result->kind != Datum::Kind::tensor || !is_arithmetic(result->tensor.dtype())) return true;
+  for (const RuntimeValue* result : results) {
+    if (result->kind != RuntimeValue::Kind::tensor || !is_arithmetic(result->tensor.dtype())) return true;
     for (const double number : result->tensor.doubles()) {
       if (!std::isfinite(number) ||
           (squashed && std::abs(number - std::round(number)) < kSaturated && std::abs(number) < 2))

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "runtime/protocol.h"
+#include "runtime/ort/protocol.h"
 
 // What the graph says about how an output can be compared.
 namespace onnxsmith {
@@ -24,7 +24,7 @@ bool is_squashed(const Value& value);
 
 // Whether what a value held over some runs would show a wrong model: not if it was empty, constant, all NaN, or,
 // being squashed, saturated.
-bool is_telling(const Value& value, std::span<const Datum* const> results);
+bool is_informative(const Value& value, std::span<const RuntimeValue* const> results);
 
 // The nearest few float values before `value` that depend on the inputs and pass the test.
 std::vector<const Value*> values_before(const Value& value, const Dependence& dependence,

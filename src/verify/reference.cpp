@@ -32,7 +32,7 @@ class Search {
  private:
   struct Run {
     Sample sample;
-    std::vector<Datum> outputs;
+    std::vector<RuntimeValue> outputs;
   };
 
   [[noreturn]] void throw_first_failure() const {
@@ -60,7 +60,7 @@ class Search {
     if (shortages_ >= kMostShortages) return std::nullopt;
     Sample sample = draw(shapes, how);
     try {
-      std::vector<Datum> outputs = runtime_.run(sample.feeds, names_);
+      std::vector<RuntimeValue> outputs = runtime_.run(sample.feeds, names_);
       return Run{std::move(sample), std::move(outputs)};
     } catch (const RuntimeFailure& failure) {
       if (failure.cause == RuntimeFailure::Cause::out_of_memory) {
@@ -88,17 +88,17 @@ class Search {
     return std::nullopt;
   }
 
-  size_t silent_outputs(const std::vector<Datum>& outputs) const {
+  size_t silent_outputs(const std::vector<RuntimeValue>& outputs) const {
     size_t count = 0;
     for (size_t slot = 0; slot < outputs.size(); ++slot) {
       const Value& value = *graph_.outputs()[slot];
       const bool should_vary = is_float(value.dtype()) && dependence_.on_inputs[value.id()];
-      count += should_vary && !is_telling(value, std::array{&outputs[slot]}) ? 1 : 0;
+      count += should_vary && !is_informative(value, std::array{&outputs[slot]}) ? 1 : 0;
     }
     return count;
   }
 
-  // Replaces the first sample where another range of floats makes more outputs telling.
+  // Replaces the first sample where another range of floats makes more outputs informative.
   SampleRange best_range(const InputShapes& shapes, Draw how) {
     SampleRange best = how.floats;
     size_t fewest = sampler_.guesses_floats() ? silent_outputs(reference_.outputs.front()) : 0;

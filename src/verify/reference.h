@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "runtime/runtime.h"
+#include "runtime/ort/ort_engine.h"
 #include "verify/output_traits.h"
-#include "verify/sampler.h"
+#include "verify/samples/sampler.h"
 
 namespace onnxsmith {
 
 // Samples that a model accepts, and what it makes of them.
 struct Reference {
   std::vector<Sample> samples;
-  std::vector<std::vector<Datum>> outputs;  // by sample
+  std::vector<std::vector<RuntimeValue>> outputs;  // by sample
   std::vector<std::string> notes;
 };
 

@@ -1,13 +1,13 @@
 #include "verify/runnable.h"
 
-#include "passes/precision.h"
-#include "passes/repair_structure.h"
-#include "verify/steady_draws.h"
+#include "precision/plan.h"
+#include "transforms/repair/repair_structure.h"
+#include "verify/pinned_draws.h"
 
 namespace onnxsmith {
 
 Runnable::Runnable(const Candidate& written, Arithmetic arithmetic) : path_(written.path) {
-  if (arithmetic == Arithmetic::native && !has_draws_to_steady(written.model.graph())) return;
+  if (arithmetic == Arithmetic::native && !has_draws_to_pin(written.model.graph())) return;
   loaded_ = read_model(path_);
   Journal unreported(*loaded_.model, {});
   repair_structure(*loaded_.model, loaded_.notes, unreported);
@@ -17,7 +17,7 @@ Runnable::Runnable(const Candidate& written, Arithmetic arithmetic) : path_(writ
 Runnable::Runnable(Model& model, Arithmetic arithmetic) { stage(model, arithmetic); }
 
 void Runnable::stage(Model& model, Arithmetic arithmetic) {
-  steady_draws(model.graph());
+  pin_draws(model.graph());
   if (arithmetic != Arithmetic::native) {
     Inferrer inferrer(model);
     inferrer.infer_model();

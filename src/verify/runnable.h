@@ -17,7 +17,7 @@ enum class Arithmetic {
   simulated,  // in float32, rounded to the value's own type after every operator
 };
 
-// A file that runs a model with that arithmetic, and with its random draws steadied. It lasts as long as this object.
+// A file that runs a model with that arithmetic, and with its random draws pinned. It lasts as long as this object.
 class Runnable {
  public:
   Runnable(const Candidate& written, Arithmetic arithmetic);

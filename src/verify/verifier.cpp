@@ -9,32 +9,32 @@
 #include "format/encode.h"
 #include "infer/nominal_size.h"
 #include "ir/interface.h"
-#include "passes/retype.h"
+#include "transforms/retype/retype.h"
 #include "tensor/recipes.h"
 #include "verify/batching.h"
 #include "verify/comparison.h"
-#include "verify/steady_draws.h"
+#include "verify/pinned_draws.h"
 
 namespace onnxsmith {
 namespace {
 
 // With --convert-io, and for inner values, the two sides differ in their float types.
-Datum in_type(Datum datum, DType dtype) {
-  const DType own = datum.tensor.dtype();
+RuntimeValue in_type(RuntimeValue data, DType dtype) {
+  const DType own = data.tensor.dtype();
   if (own != dtype && is_float(own) && is_float(dtype) && own != DType::float64)
-    datum.tensor = converted(datum.tensor, dtype);
-  for (Datum& item : datum.items) item = in_type(std::move(item), dtype);
-  return datum;
+    data.tensor = converted(data.tensor, dtype);
+  for (RuntimeValue& item : data.items) item = in_type(std::move(item), dtype);
+  return data;
 }
 
-Datum widened(const Datum& datum) { return in_type(datum, DType::float32); }
+RuntimeValue widened(const RuntimeValue& data) { return in_type(data, DType::float32); }
 
 Feeds fitted_to(const Candidate& side, Feeds feeds) {
-  for (auto& [name, datum] : feeds) {
+  for (auto& [name, data] : feeds) {
     name = side.renamed(name);
     const Value* input = find_input(side.model.graph(), name);
     if (input == nullptr) continue;
-    datum = in_type_of(input->dtype(), in_type(std::move(datum), element_type(input->type)));
+    data = in_type_of(input->dtype(), in_type(std::move(data), element_type(input->type)));
   }
   return feeds;
 }
@@ -87,7 +87,7 @@ std::optional<std::string> Verifier::prepare() {
   const bool has_halves = has_half_floats(*original_.repaired);
   const bool simulates = has_halves && narrows_;
   std::optional<std::string> refusal;
-  if (!original_.path.empty() && !simulates && !has_draws_to_steady(original_.repaired->graph())) {
+  if (!original_.path.empty() && !simulates && !has_draws_to_pin(original_.repaired->graph())) {
     refusal = try_reference(original_.path);
     if (!refusal || !(original_.was_repaired || has_halves)) return refusal;
   }
@@ -150,7 +150,7 @@ Results Verifier::run(const Candidate& side, const std::vector<std::string>& pro
   Results results(samples.size());
   for (size_t i = 0; i < results.size() && !names.empty(); ++i) {
     const Batch batch(samples, i, side);
-    const std::vector<Datum> outputs =
+    const std::vector<RuntimeValue> outputs =
         is_known ? reference_->outputs[i] : runtime_.run(fitted_to(side, batch.feeds()), own_names);
     for (size_t slot = 0; slot < names.size(); ++slot)
       results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
@@ -215,7 +215,7 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values w
         ValueError& found =
             errors.emplace_back(ValueError{name, value->producer() != nullptr ? value->producer()->name : ""});
         for (size_t i = 0; i < expected.size(); ++i) {
-          const Datum& wanted = expected[i].at(name);
+          const RuntimeValue& wanted = expected[i].at(name);
           found.error = std::max(
               found.error, compare(wanted, value->is_output() ? actual[i].at(name)
                                                               : in_type_of(wanted.tensor.dtype(), actual[i].at(name)))
@@ -258,7 +258,7 @@ Verification Verifier::check(const Candidate& candidate) {
     const Arithmetic arithmetic = arithmetic_for(candidate.model);
     const Runnable runnable(candidate, arithmetic);
     compare_with(candidate.at(runnable.path()), verdict, true);
-    if (has_draws_to_steady(original_.repaired->graph()))
+    if (has_draws_to_pin(original_.repaired->graph()))
       verdict.notes.emplace_back("both models ran with their random numbers held at a constant");
     if (!candidate.batch_axes.empty())
       verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
@@ -302,7 +302,7 @@ std::vector<double> Verifier::largest_values(Model& model, const std::vector<std
     const Runnable runnable(model, has_half_floats(model) ? Arithmetic::widened : Arithmetic::native);
     runtime_.load({runnable.path()});
     for (const Feeds& feeds : feeds_for({model})) {
-      const std::vector<Datum> data = runtime_.run(feeds, outputs);
+      const std::vector<RuntimeValue> data = runtime_.run(feeds, outputs);
       for (size_t i = 0; i < data.size(); ++i) {
         for (const double number : data[i].tensor.doubles())
           largest[i] = std::isfinite(number) ? std::max(largest[i], number) : largest[i];

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/mapped_file.h"
+#include "platform/mapped_file.h"
 #include "format/encode.h"
 #include "format/read.h"
 #include "fuzz/targets.h"

@@ -14,7 +14,7 @@
 #include "format/read.h"
 #include "format/wire_reader.h"
 #include "format/wire_writer.h"
-#include "verify/numpy_files.h"
+#include "verify/samples/numpy_files.h"
 
 namespace onnxsmith::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "pipeline/sensitivity.h"
+#include "precision/sensitivity.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 namespace onnxsmith {
 namespace {
 
-TEST(Sensitivity, AFewGuiltyNodesAreFoundInABoundedNumberOfRuns) {
+TEST(Sensitivity, AFewFaultyNodesAreFoundInABoundedNumberOfRuns) {
   int runs = 0;
   const std::vector<bool> kept =
       choose_sensitive_nodes(std::vector<double>(2000, 1), 0.01, [&](const std::vector<bool>& flags) {

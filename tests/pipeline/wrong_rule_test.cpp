@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "pipeline/optimize.h"
+#include "driver/optimize.h"
 #include "rewrite/rewriter.h"
 
 namespace onnxsmith {
@@ -57,28 +57,28 @@ TEST_F(WrongRule, ADifferentResultIsNotWritten) {
 }
 
 // The first Abs is harmless to drop, and so are the Identity nodes around the second.
-const std::string kOneGuiltyStep = R"(g (float[N,4] x) => (float[N,4] y) {
-  e = Exp(x) [harmless] a = Abs(e) i = Identity(a) l = Log(i) [guilty] b = Abs(l) j = Identity(b) y = Sin(j) })";
+const std::string kOneFaultyStep = R"(g (float[N,4] x) => (float[N,4] y) {
+  e = Exp(x) [harmless] a = Abs(e) i = Identity(a) l = Log(i) [faulty] b = Abs(l) j = Identity(b) y = Sin(j) })";
 
-TEST_F(WrongRule, StrictNamesTheGuiltyStep) {
-  const std::string message = failure_of(kOneGuiltyStep);
-  EXPECT_NE(message.find("rule drop-abs, at \"guilty\""), std::string::npos) << message;
+TEST_F(WrongRule, StrictNamesTheFaultyStep) {
+  const std::string message = failure_of(kOneFaultyStep);
+  EXPECT_NE(message.find("rule drop-abs, at \"faulty\""), std::string::npos) << message;
   EXPECT_NE(message.find("--disable drop-abs"), std::string::npos);
 }
 
-TEST_F(WrongRule, TheGuiltyStepAloneIsWithdrawn) {
+TEST_F(WrongRule, TheFaultyStepAloneIsWithdrawn) {
   options.strict = false;
-  const OptimizeReport report = run(kOneGuiltyStep);
+  const OptimizeReport report = run(kOneFaultyStep);
   EXPECT_TRUE(report.written);
   EXPECT_EQ(report.verification.status, VerificationStatus::verified);
   ASSERT_EQ(report.withdrawn.size(), 1U);
-  EXPECT_EQ(report.withdrawn[0].rule + " " + report.withdrawn[0].node, "drop-abs guilty");
-  EXPECT_NE(report.warnings.at(0).find("\"guilty\""), std::string::npos);
+  EXPECT_EQ(report.withdrawn[0].rule + " " + report.withdrawn[0].node, "drop-abs faulty");
+  EXPECT_NE(report.warnings.at(0).find("\"faulty\""), std::string::npos);
   EXPECT_EQ(report.after.operators,
             (std::map<std::string, std::uint64_t>{{"Abs", 1}, {"Exp", 1}, {"Log", 1}, {"Sin", 1}}));
 }
 
-TEST_F(WrongRule, ARuleThatIsGuiltyAgainAndAgainIsWithdrawnEverywhere) {
+TEST_F(WrongRule, ARuleThatIsFaultyAgainAndAgainIsWithdrawnEverywhere) {
   options.strict = false;
   std::string body;
   for (int i = 0; i < 20; ++i)

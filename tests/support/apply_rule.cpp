@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "pipeline/catalogue.h"
-#include "pipeline/optimize.h"
+#include "driver/catalogue.h"
+#include "driver/optimize.h"
 
 int main(int argc, char** argv) try {
   using namespace onnxsmith;

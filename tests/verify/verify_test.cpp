@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "format/text_parser.h"
-#include "runtime/runtime.h"
+#include "runtime/ort/ort_engine.h"
 #include "verify/comparison.h"
-#include "verify/numpy_files.h"
+#include "verify/samples/numpy_files.h"
 
 namespace onnxsmith {
 namespace {
 
-Datum floats(const std::vector<double>& numbers) {
+RuntimeValue floats(const std::vector<double>& numbers) {
   return Tensor::from_doubles(DType::float32, {std::ssize(numbers)}, numbers);
 }
 

@@ -1,0 +1,311 @@
+#include "driver/optimize.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "analysis/summary.h"
+#include "base/fail.h"
+#include "driver/blame.h"
+#include "precision/calibration.h"
+#include "driver/catalogue.h"
+#include "driver/destination.h"
+#include "driver/score_search.h"
+#include "driver/guarded.h"
+#include "precision/precision_report.h"
+#include "driver/rule_watch.h"
+#include "driver/suggestions.h"
+#include "driver/workpiece.h"
+#include "transforms/custom/rule_file.h"
+#include "targets/assessment.h"
+#include "targets/target.h"
+#include "verify/verifier.h"
+
+namespace onnxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_options(const OptimizeOptions& options) {
+  const std::optional<double> tolerance = options.verification.tolerance;
+  if (tolerance && !(*tolerance >= 0 && std::isfinite(*tolerance)))
+    fail_usage("--tolerance is {}\nGive a number of at least 0.", *tolerance);
+  if (options.weights_only && (options.precision == Precision::fp32 || options.convert_io)) {
+    fail_usage("--weights-only contradicts {}\nLeave one out.",
+               options.convert_io ? "--convert-io" : "--precision fp32");
+  }
+  if (names_neurogolf(options.target) &&
+      (options.minimize == Minimize::size || options.precision || options.weights_only || options.external_data)) {
+    fail_usage(
+        "--target neurogolf chooses types and storage itself\nLeave out --minimize size, --precision, --weights-only "
+        "and --external-data.");
+  }
+  if (options.external_data && options.single_file)
+    fail_usage("--external-data contradicts --external-data=false\nLeave one out.");
+  if (options.convert_io && !options.precision) fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
+  if (!options.keep_fp32.empty() && !half_type_of(options))
+    fail_usage("--keep-fp32 applies when converting to 16 bits\nAdd --precision fp16.");
+  if (options.require_verified && (!options.verify || options.dry_run)) {
+    fail_usage("--require-verified contradicts {}\nLeave one out.", options.dry_run ? "--dry-run" : "--no-verify");
+  }
+}
+
+// One call of optimize().
+class Job {
+ public:
+  Job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options, Neighbours& neighbours,
+      const DeclineListener& on_decline)
+      : rules_(rules),
+        options_(options),
+        neighbours_(neighbours),
+        on_decline_(on_decline),
+        report_{.input = input},
+        watch_(options, rules) {}
+
+  OptimizeReport run() {
+    try {
+      make_result();
+    } catch (const Error&) {
+      // That would explain any failure.
+      require_unchanged_input();
+      throw;
+    }
+    require_unchanged_input();
+    require_acceptable();
+    if (!options_.dry_run) destination_->publish(*staged_, report_);
+    return std::move(report_);
+  }
+
+ private:
+  void make_result() {
+    filter_ = rule_filter_for(options_, rules_, report_.warnings);
+    progress("reading", 0);
+    input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
+    work_ = std::make_unique<Workpiece>(report_.input, options_, filter_);
+    for (const fs::path& path : work_->source().data_files) input_stamps_.emplace(path, FileStamp::of(path));
+    report_.output = destination_.emplace(report_.input, options_, neighbours_).path();
+    if (options_.verify && !options_.dry_run) prepare_verifier();
+
+    progress("simplifying", 0);
+    work_->transform(rules_, [&](const Rule& rule, const Node& root, std::string_view reason) {
+      watch_.note(rule, root, reason);
+      if (on_decline_) on_decline_(rule, root, reason);
+    });
+    const bool changes_precision = options_.precision || options_.weights_only;
+    if (changes_precision && !verifier_) work_->convert_precision({});
+    stage();
+    if (!options_.dry_run) write();
+    if (verifier_) {
+      // Before any change of precision, whose rounding would hide a faulty rewrite.
+      verify();
+      while (report_.verification.status == VerificationStatus::differs && withdraw_faulty_step()) verify();
+      if (changes_precision && report_.verification.status != VerificationStatus::differs) convert_and_verify();
+    } else {
+      report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
+    }
+    describe();
+  }
+
+  // A mapped file shows what others write to it, and the runtime reads it anew.
+  void require_unchanged_input() const {
+    for (const auto& [path, stamp] : input_stamps_) {
+      if (FileStamp::of(path) == stamp) continue;
+      fail_input(
+          "{} was changed or cut short while in use\nNothing was written. Run again once nothing else is writing it.",
+          quote(path.string()));
+    }
+  }
+
+  void progress(std::string_view stage, double done) const {
+    if (options_.progress) options_.progress(stage, done);
+  }
+
+  void prepare_verifier() {
+    repaired_.emplace(report_.input, options_, filter_);
+    verifier_.emplace(repaired_->as_reference(), options_.verification, half_type_of(options_).has_value());
+  }
+
+  void stage() {
+    work_->finish();
+    work_->conclude();
+    staged_.emplace(work_->model(), report_.output, destination_->storage(!work_->source().data_files.empty()));
+  }
+
+  void write() {
+    progress("writing", 0);
+    staged_->write(destination_->access_for(*staged_), [&](double done) { progress("writing", done); });
+  }
+
+  Candidate candidate() const { return work_->as_candidate(staged_->runnable_path()); }
+
+  void verify() {
+    progress("verifying", 0);
+    report_.verification = verifier_->check(candidate());
+  }
+
+  std::unique_ptr<Workpiece> remake(const RuleFilter& filter) const {
+    auto work = std::make_unique<Workpiece>(report_.input, options_, filter);
+    work->transform(rules_);
+    return work;
+  }
+
+  void convert_and_verify() {
+    const auto convert_with = [&](const MeasuredReasons& reasons) {
+      staged_.reset();
+      work_ = remake(filter_);
+      work_->convert_precision(reasons);
+      stage();
+      write();
+      verify();
+    };
+    staged_.reset();
+    faulty_.reset();
+    const std::optional<DType> half = half_type_of(options_);
+    if (!half || report_.verification.status != VerificationStatus::verified) {
+      convert_with({});
+      return;
+    }
+    const Remake simplified = [&] { return remake(filter_); };
+    MeasuredReasons measured =
+        calibrate(simplified, *verifier_, *half, [&](double done) { progress("measuring", done); });
+    convert_with(measured);
+    if (report_.verification.status != VerificationStatus::differs || !verifier_->optimizer_failure(candidate()))
+      return;
+    progress("finding what trips the runtime's optimiser", 0);
+    avoid_optimizer_faults(simplified, *verifier_, measured);
+    convert_with(measured);
+  }
+
+  bool replay_differs(const RuleFilter& filter) {
+    std::unique_ptr<Workpiece> replay;
+    try {
+      replay = remake(filter);
+    } catch (const Error&) {
+      // Too few steps to lower the opset.
+      return false;
+    }
+    replay->finish();
+    replay->conclude();
+    const Runnable file(replay->model(), Arithmetic::native);
+    return verifier_->check(replay->as_candidate(file.path())).status == VerificationStatus::differs;
+  }
+
+  bool is_faulty_rule_the_users() const {
+    return faulty_ && std::ranges::any_of(rules_, [&](const Rule& rule) {
+             return rule.info.is_users && rule.info.name == faulty_->rule;
+           });
+  }
+
+  // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
+  bool withdraw_faulty_step() {
+    constexpr size_t kMostWithdrawals = 12;
+    progress("finding the faulty rewrite", 0);
+    faulty_ =
+        find_faulty_step(work_->journal(), filter_, [&](const RuleFilter& each) { return replay_differs(each); });
+    if (!faulty_ || is_faulty_rule_the_users() || options_.strict || report_.withdrawn.size() == kMostWithdrawals)
+      return false;
+
+    report_.withdrawn.push_back(*faulty_);
+    report_.warnings.push_back(withdraw_last(report_.withdrawn, catalogue(rules_), filter_));
+    staged_.reset();
+    work_ = remake(filter_);
+    stage();
+    write();
+    return true;
+  }
+
+  void describe() {
+    report_.before = work_->before();
+    report_.after = work_->summarize_result();
+    report_.after.bytes = staged_->size();
+    for (const auto& [name, values] : options_.verification.assume_values)
+      report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
+    if (options_.trace && report_.verification.max_error)
+      report_.trace = verifier_->errors_of(candidate(), Verifier::Values::some);
+    report_.changes = work_->journal().changes();
+    watch_.report(work_->journal(), report_);
+    const std::vector<std::string> warnings = work_->journal().warnings();
+    report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
+    if (options_.single_file && staged_->has_data_file())
+      report_.warnings.emplace_back("the model is over the 2 GiB that one file can hold, so it has a data file");
+    if (staged_->dropped_notes())
+      report_.warnings.emplace_back(
+          "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
+    report_.suggestions = suggestions_for(work_->model().graph(), work_->journal());
+    if (options_.precision || options_.weights_only)
+      report_precision(work_->model(), options_, work_->regions(), report_);
+    if (options_.target.empty()) return;
+    report_.target = work_->assess_result(report_.findings);
+    sort_findings(report_.findings);
+  }
+
+  void require_acceptable() const {
+    const Verification& verdict = report_.verification;
+    if (verdict.status == VerificationStatus::differs) {
+      const std::string culprit =
+          faulty_ ? fmt::format("\n  first bad step rule {}, at {}", faulty_->rule, quote(faulty_->node)) : "";
+      if (is_faulty_rule_the_users())
+        throw VerificationError(
+            verdict.reason + culprit + "\nNothing was written. Correct the rule, or add a condition to it.", report_);
+      const std::string advice =
+          faulty_ ? "; to go on without the rule, add\n  --disable " + faulty_->rule : " or a gap in the runtime.";
+      throw VerificationError(
+          verdict.reason + culprit +
+              "\nNothing was written. Unless the tolerance is too tight, this is a bug in onnxsmith" + advice,
+          report_);
+    }
+    if (options_.require_verified && verdict.status != VerificationStatus::verified) {
+      throw VerificationError("the result could not be verified: " + verdict.reason +
+                                  "\nNothing was written, because of --require-verified.",
+                              report_);
+    }
+  }
+
+  std::span<const Rule> rules_;
+  const OptimizeOptions& options_;
+  Neighbours& neighbours_;
+  const DeclineListener& on_decline_;
+  OptimizeReport report_;
+  RuleFilter filter_;
+  std::map<fs::path, FileStamp> input_stamps_;
+  std::optional<Destination> destination_;
+  std::optional<Workpiece> repaired_;  // the verifier's view of the input
+  std::optional<Verifier> verifier_;
+  std::unique_ptr<Workpiece> work_;
+  std::optional<StagedModel> staged_;
+  RuleWatch watch_;
+  std::optional<Withdrawal> faulty_;
+};
+
+OptimizeReport run_job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+                       Neighbours& neighbours, const DeclineListener& on_decline) {
+  check_options(options);
+  const bool is_golf = names_neurogolf(options.target);
+  return Job(rules, input, is_golf ? best_scoring_options(input, options, rules) : options, neighbours, on_decline).run();
+}
+
+}  // namespace
+
+OptimizeReport optimize_with(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
+                             const DeclineListener& on_decline) {
+  Neighbours neighbours({input});
+  return guarded([&] { return run_job(rules, input, options, neighbours, on_decline); });
+}
+
+OptimizeReport optimize_among(Neighbours& neighbours, const fs::path& input, const OptimizeOptions& options) {
+  return guarded([&] {
+    std::vector<Rule> all;
+    for (const fs::path& file : options.rules) std::ranges::move(read_rule_file(file), std::back_inserter(all));
+    all.insert(all.end(), builtin_rules().begin(), builtin_rules().end());
+    return run_job(all, input, options, neighbours, {});
+  });
+}
+
+OptimizeReport optimize(const fs::path& input, const OptimizeOptions& options) {
+  Neighbours neighbours({input});
+  return optimize_among(neighbours, input, options);
+}
+
+}  // namespace onnxsmith

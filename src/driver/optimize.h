@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "onnxsmith/onnxsmith.h"
+#include "driver/neighbours.h"
+#include "rewrite/apply_rules.h"
+
+namespace onnxsmith {
+
+// optimize(), for one of several inputs whose data must all survive.
+OptimizeReport optimize_among(Neighbours& neighbours, const std::filesystem::path& input,
+                              const OptimizeOptions& options);
+
+// optimize(), with these local rules in place of the built-in ones.
+OptimizeReport optimize_with(std::span<const Rule> rules, const std::filesystem::path& input,
+                             const OptimizeOptions& options, const DeclineListener& on_decline = {});
+
+}  // namespace onnxsmith

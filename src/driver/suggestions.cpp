@@ -1,0 +1,58 @@
+#include "driver/suggestions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "transforms/opset/change_opset.h"
+
+namespace onnxsmith {
+namespace {
+
+void suggest_freezing(const Graph& graph, std::vector<std::string>& suggestions) {
+  constexpr std::ptrdiff_t kMany = 5;
+  const std::ptrdiff_t count = std::ranges::count_if(graph.inputs(), &Value::is_initializer);
+  if (count < kMany) return;
+  suggestions.push_back(
+      fmt::format("{} initializers are also inputs, so they were left as they are. If you never feed them, "
+                  "--freeze-initializers lets them be optimised.",
+                  with_commas(count)));
+}
+
+// One for each opset that adds a fusion, counting those of the lower ones too.
+void suggest_opsets(const Journal& journal, std::vector<std::string>& suggestions) {
+  std::map<std::pair<std::int64_t, Op>, std::pair<size_t, std::int64_t>> gains;
+  for (const Journal::Missed& missed : journal.missed()) {
+    auto& [count, nodes] = gains[{missed.opset, missed.op}];
+    ++count;
+    nodes += missed.nodes_saved;
+  }
+  std::vector<std::string> fusions;
+  std::int64_t saved = 0;
+  for (const auto& [key, gain] : gains) {
+    fusions.push_back(fmt::format("{} {}", with_commas(gain.first), name_of(key.second)));
+    saved += gain.second;
+    suggestions.push_back(fmt::format("--opset {} would fuse {}, and leave about {} fewer.", key.first,
+                                      join(fusions, " and "), counted(saved, "node")));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> suggestions_for(const Graph& graph, const Journal& journal) {
+  std::vector<std::string> suggestions;
+  suggest_freezing(graph, suggestions);
+  const auto unused = std::ranges::find_if(
+      graph.inputs(), [](const Value* input) { return input->uses().empty() && !input->is_initializer(); });
+  if (unused != graph.inputs().end())
+    suggestions.push_back(
+        fmt::format("Nothing reads the input {}; --drop-unused-inputs removes it.", quote((*unused)->name())));
+  // A target or a lower opset is chosen for a reason.
+  if (journal.constraints == nullptr && std::ranges::count(journal.steps(), &kLowerOpset, &Journal::Step::rule) == 0)
+    suggest_opsets(journal, suggestions);
+  return suggestions;
+}
+
+}  // namespace onnxsmith

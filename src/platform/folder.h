@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "platform/descriptor.h"
+
+namespace onnxsmith {
+
+// The folder that holds `path`; "." for a bare name.
+std::filesystem::path folder_of(const std::filesystem::path& path);
+
+// Two paths with the same result name one entry of one folder. The entry need not exist, and may be a link.
+std::filesystem::path entry_of(const std::filesystem::path& path);
+
+// Sorted. Nothing if the folder cannot be listed.
+std::optional<std::vector<std::filesystem::path>> entries_in(const std::filesystem::path& folder);
+
+bool is_same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
+// Waits until the folder's names would survive a power cut, where the file system can promise that.
+void sync_folder(const std::filesystem::path& folder);
+
+// Keeps other processes from publishing into a folder meanwhile, where the file system has locks.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+
+ private:
+  Descriptor folder_;
+};
+
+}  // namespace onnxsmith

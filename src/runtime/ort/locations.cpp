@@ -1,0 +1,58 @@
+#include "runtime/ort/locations.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "platform/system.h"
+
+// The CMake package defines it in a program that embeds the library.
+extern "C" [[gnu::weak]] const char* onnxsmith_prefix();
+
+namespace onnxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path own_prefix() { return fs::path(executable_path()).parent_path().parent_path(); }
+
+std::string installed(const char* file, const char* otherwise) {
+  std::error_code ignored;
+  for (const fs::path& prefix : {own_prefix(), fs::path(onnxsmith_prefix != nullptr ? onnxsmith_prefix() : "")}) {
+    if (prefix.is_absolute() && fs::exists(prefix / file, ignored)) return prefix / file;
+  }
+  return otherwise;
+}
+
+std::vector<fs::path> entries_of(const fs::path& folder, std::string_view beginning) {
+  std::vector<fs::path> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; folder.is_absolute() && !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with(beginning)) found.push_back(entry->path());
+  }
+  return found;
+}
+
+fs::path path_in(const char* variable) { return std::getenv(variable) != nullptr ? std::getenv(variable) : ""; }
+
+}  // namespace
+
+std::string worker_path() { return installed("libexec/onnxsmith-runtime", ONNXSMITH_WORKER); }
+
+std::vector<std::string> runtime_paths() {
+  // The Python package knows best which onnxruntime its user imports.
+  std::vector<fs::path> packages{path_in("ONNXSMITH_RUNTIME_PACKAGE")};
+  for (const fs::path& prefix : {path_in("VIRTUAL_ENV"), own_prefix(), path_in("CONDA_PREFIX")}) {
+    for (const fs::path& python : entries_of(prefix / "lib", "python3")) {
+      for (const char* site : {"site-packages", "dist-packages"}) packages.push_back(python / site / "onnxruntime");
+    }
+  }
+  std::vector<std::string> paths;
+  for (const fs::path& package : packages) {
+    for (const fs::path& library : entries_of(package / "capi", "libonnxruntime.so")) paths.push_back(library);
+  }
+  paths.push_back(installed("lib/onnxsmith/libonnxruntime.so", ONNXSMITH_RUNTIME));
+  return paths;
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensor/tensor.h"
+
+// The messages between onnxsmith and its runtime worker. Both come from one build, so the format may change freely.
+//
+//   on start   reply: the runtime's version
+//   load       path (may be empty), bytes that follow the file's, whether to optimise
+//   run        count, (name, datum)...; count, output name...    reply: a datum for each output
+//
+// Every reply opens with a Status, and a failure holds only its message.
+namespace onnxsmith {
+
+enum class Request : std::int64_t { load, run };
+enum class Status : std::int64_t { ok, failed };
+
+// What a model takes or gives.
+struct RuntimeValue {
+  enum class Kind : std::int64_t { none, tensor, sequence, map };
+
+  RuntimeValue() = default;
+  RuntimeValue(Tensor data) : kind(Kind::tensor), tensor(std::move(data)) {}
+
+  Kind kind = Kind::none;
+  Tensor tensor;
+  std::vector<RuntimeValue> items;  // of a sequence; for a map, its keys and its values
+};
+
+class MessageWriter {
+ public:
+  template <class Number>
+  MessageWriter& number(Number value) {
+    const auto wide = static_cast<std::int64_t>(value);
+    bytes_.append(reinterpret_cast<const char*>(&wide), sizeof wide);
+    return *this;
+  }
+  MessageWriter& text(std::string_view value);
+  MessageWriter& data(const RuntimeValue& value);
+
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+// Throws std::out_of_range past the end.
+class MessageReader {
+ public:
+  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
+
+  std::int64_t number();
+  std::string_view text() { return take(number()); }
+  RuntimeValue data();
+
+ private:
+  std::string_view take(size_t size);
+
+  std::string_view rest_;
+};
+
+}  // namespace onnxsmith

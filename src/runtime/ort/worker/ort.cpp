@@ -1,0 +1,203 @@
+#include "runtime/ort/worker/ort.h"
+
+#include <onnxruntime_c_api.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "platform/folder.h"
+#include "platform/system.h"
+#include "base/text.h"
+
+namespace onnxsmith {
+namespace {
+
+// That of ONNX Runtime 1.14, the oldest with everything used here.
+constexpr std::uint32_t kApiVersion = 14;
+// Each thread's stack counts against the memory budget.
+constexpr unsigned kMostThreads = 16;
+
+template <class Item, class Get>
+auto pointers_to(const std::vector<Item>& items, Get get) {
+  std::vector<decltype(get(items.front()))> pointers(items.size());
+  std::ranges::transform(items, pointers.begin(), get);
+  return pointers;
+}
+
+std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
+  return pointers_to(texts, [](const std::string& text) { return text.c_str(); });
+}
+
+std::vector<const OrtValue*> raw(const std::vector<std::shared_ptr<OrtValue>>& values) {
+  return pointers_to(values, [](const auto& value) -> const OrtValue* { return value.get(); });
+}
+
+}  // namespace
+
+Ort::Ort(const std::string& library, const std::string& provider) {
+  // Some builds upload telemetry as they start, before the API can switch it off.
+  set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
+  const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(load_symbol(library, "OrtGetApiBase"))();
+  version_ = base->GetVersionString();
+  api_ = base->GetApi(kApiVersion);
+  if (api_ == nullptr) throw std::runtime_error("version " + version_ + " is too old; 1.14 or later is needed");
+  check(api_->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "onnxsmith", &environment_));
+  check(api_->DisableTelemetryEvents(environment_));
+  check(api_->GetAllocatorWithDefaultOptions(&allocator_));
+  if (!provider.empty()) provider_ = full_name_of(provider);
+}
+
+std::string Ort::full_name_of(const std::string& provider) const {
+  char** listed = nullptr;
+  int count = 0;
+  check(api_->GetAvailableProviders(&listed, &count));
+  const std::vector<std::string> names(listed, listed + count);
+  check(api_->ReleaseAvailableProviders(listed, count));
+  for (const std::string& name : names) {
+    if (lower_case(name) == lower_case(provider) || lower_case(name) == lower_case(provider + "ExecutionProvider"))
+      return name;
+  }
+  throw std::runtime_error("version " + version_ + " has no provider " + quote(provider) + ", only " +
+                           join(names, ", "));
+}
+
+void Ort::add_provider(OrtSessionOptions* options) const {
+  if (provider_ == "TensorrtExecutionProvider") {
+    OrtTensorRTProviderOptionsV2* settings = nullptr;
+    check(api_->CreateTensorRTProviderOptions(&settings));
+    const std::shared_ptr<OrtTensorRTProviderOptionsV2> owner(settings, api_->ReleaseTensorRTProviderOptions);
+    check(api_->SessionOptionsAppendExecutionProvider_TensorRT_V2(options, settings));
+  } else if (provider_ == "CUDAExecutionProvider") {
+    OrtCUDAProviderOptionsV2* settings = nullptr;
+    check(api_->CreateCUDAProviderOptions(&settings));
+    const std::shared_ptr<OrtCUDAProviderOptionsV2> owner(settings, api_->ReleaseCUDAProviderOptions);
+    check(api_->SessionOptionsAppendExecutionProvider_CUDA_V2(options, settings));
+  } else if (!provider_.empty()) {
+    check(api_->SessionOptionsAppendExecutionProvider(options, provider_.c_str(), nullptr, nullptr, 0));
+  }
+}
+
+void Ort::check(OrtStatus* status) const {
+  if (status == nullptr) return;
+  const std::unique_ptr<OrtStatus, decltype(api_->ReleaseStatus)> owner(status, api_->ReleaseStatus);
+  throw std::runtime_error(api_->GetErrorMessage(status));
+}
+
+Ort::ValuePointer Ort::own(OrtValue* value) const { return {value, api_->ReleaseValue}; }
+
+void Ort::load(const std::string& path, std::string_view appended, bool optimized) {
+  session_.reset();
+  OrtSessionOptions* options = nullptr;
+  check(api_->CreateSessionOptions(&options));
+  const std::shared_ptr<OrtSessionOptions> owner(options, api_->ReleaseSessionOptions);
+  // The optimiser has wrong results of its own. The other settings keep weights mapped and memory small.
+  check(api_->SetSessionGraphOptimizationLevel(options, optimized ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  check(api_->DisableCpuMemArena(options));
+  check(api_->DisableMemPattern(options));
+  check(api_->SetIntraOpNumThreads(options, static_cast<int>(std::min(available_cores(), kMostThreads))));
+  check(api_->AddSessionConfigEntry(options, "session.disable_prepacking", "1"));
+  check(api_->AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
+  check(api_->AddSessionConfigEntry(options, "session.load_model_format", "ONNX"));
+
+  add_provider(options);
+  OrtSession* session = nullptr;
+  if (appended.empty()) {
+    check(api_->CreateSession(environment_, path.c_str(), options, &session));
+  } else {
+    std::string bytes;
+    if (!path.empty()) {
+      bytes = MappedFile(path).bytes();
+      check(api_->AddSessionConfigEntry(options, "session.model_external_initializers_file_folder_path",
+                                        folder_of(path).c_str()));
+    }
+    bytes += appended;
+    check(api_->CreateSessionFromArray(environment_, bytes.data(), bytes.size(), options, &session));
+  }
+  session_ = {session, api_->ReleaseSession};
+}
+
+std::vector<RuntimeValue> Ort::run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
+                            const std::vector<std::string>& output_names) {
+  if (!session_) throw std::runtime_error("no model is loaded");
+  const auto values = pointers_to(inputs, [&](const RuntimeValue& input) { return to_ort(input); });
+  std::vector<OrtValue*> outputs(output_names.size());
+  check(api_->Run(session_.get(), nullptr, c_strings(input_names).data(), raw(values).data(), values.size(),
+                  c_strings(output_names).data(), outputs.size(), outputs.data()));
+  const auto owned = pointers_to(outputs, [&](OrtValue* output) { return own(output); });
+  return pointers_to(owned, [&](const ValuePointer& output) { return from_ort(output.get()); });
+}
+
+Ort::ValuePointer Ort::to_ort(const RuntimeValue& data) const {
+  OrtValue* value = nullptr;
+  if (data.kind != RuntimeValue::Kind::tensor) {
+    const auto items = pointers_to(data.items, [&](const RuntimeValue& item) { return to_ort(item); });
+    check(api_->CreateValue(raw(items).data(), items.size(),
+                            data.kind == RuntimeValue::Kind::map ? ONNX_TYPE_MAP : ONNX_TYPE_SEQUENCE, &value));
+    // A sequence may borrow the memory of its items.
+    return {value, [items, release = api_->ReleaseValue](OrtValue* owned) { release(owned); }};
+  }
+  const Tensor& tensor = data.tensor;
+  check(api_->CreateTensorAsOrtValue(allocator_, tensor.shape().data(), tensor.rank(),
+                                     static_cast<ONNXTensorElementDataType>(tensor.dtype()), &value));
+  ValuePointer owned = own(value);
+  if (tensor.dtype() == DType::string) {
+    check(api_->FillStringTensor(value, c_strings(tensor.strings()).data(), tensor.count()));
+    return owned;
+  }
+  void* data = nullptr;
+  check(api_->GetTensorMutableData(value, &data));
+  char* next = static_cast<char*>(data);
+  tensor.for_each_chunk([&](std::string_view chunk) { next = std::ranges::copy(chunk, next).out; });
+  return owned;
+}
+
+RuntimeValue Ort::from_ort(OrtValue* value) const {
+  int has_value = 0;
+  if (value != nullptr) check(api_->HasValue(value, &has_value));
+  if (has_value == 0) return {};
+  ONNXType type = ONNX_TYPE_UNKNOWN;
+  check(api_->GetValueType(value, &type));
+  if (type == ONNX_TYPE_TENSOR) return to_tensor(value);
+
+  RuntimeValue data;
+  data.kind = type == ONNX_TYPE_MAP ? RuntimeValue::Kind::map : RuntimeValue::Kind::sequence;
+  size_t count = 0;
+  check(api_->GetValueCount(value, &count));
+  for (size_t i = 0; i < count; ++i) {
+    OrtValue* item = nullptr;
+    check(api_->GetValue(value, static_cast<int>(i), allocator_, &item));
+    data.items.push_back(from_ort(own(item).get()));
+  }
+  return data;
+}
+
+Tensor Ort::to_tensor(OrtValue* value) const {
+  OrtTensorTypeAndShapeInfo* info = nullptr;
+  check(api_->GetTensorTypeAndShape(value, &info));
+  const std::shared_ptr<OrtTensorTypeAndShapeInfo> owner(info, api_->ReleaseTensorTypeAndShapeInfo);
+  ONNXTensorElementDataType code{};
+  size_t rank = 0;
+  check(api_->GetTensorElementType(info, &code));
+  check(api_->GetDimensionsCount(info, &rank));
+  Ints shape(rank);
+  check(api_->GetDimensions(info, shape.data(), rank));
+  const DType dtype = dtype_from_code(code);
+  const std::uint64_t count = element_count(shape).value();
+
+  if (dtype == DType::string) {
+    std::vector<std::string> strings(count);
+    for (size_t i = 0; i < count; ++i) {
+      size_t length = 0;
+      check(api_->GetStringTensorElementLength(value, i, &length));
+      strings[i].resize(length);
+      check(api_->GetStringTensorElement(value, length, i, strings[i].data()));
+    }
+    return {std::move(shape), std::move(strings)};
+  }
+  void* data = nullptr;
+  check(api_->GetTensorMutableData(value, &data));
+  return {dtype, std::move(shape),
+          count == 0 ? "" : std::string(static_cast<const char*>(data), byte_size_of(dtype, count))};
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/ort/protocol.h"
+
+struct OrtApi;
+struct OrtAllocator;
+struct OrtEnv;
+struct OrtSession;
+struct OrtSessionOptions;
+struct OrtStatus;
+struct OrtValue;
+
+namespace onnxsmith {
+
+// ONNX Runtime through its C API, loaded at run time so that a user's own build can stand in.
+// Failures are std::runtime_error.
+class Ort {
+ public:
+  // The provider may be empty, and goes by its name in any case, with or without "ExecutionProvider".
+  Ort(const std::string& library, const std::string& provider);
+
+  const std::string& version() const { return version_; }
+  void load(const std::string& path, std::string_view appended, bool optimized);
+  std::vector<RuntimeValue> run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
+                         const std::vector<std::string>& output_names);
+
+ private:
+  using ValuePointer = std::shared_ptr<OrtValue>;
+
+  void check(OrtStatus* status) const;
+  std::string full_name_of(const std::string& provider) const;
+  void add_provider(OrtSessionOptions* options) const;
+  ValuePointer own(OrtValue* value) const;
+  ValuePointer to_ort(const RuntimeValue& data) const;
+  RuntimeValue from_ort(OrtValue* value) const;
+  Tensor to_tensor(OrtValue* value) const;
+
+  const OrtApi* api_ = nullptr;
+  OrtEnv* environment_ = nullptr;
+  OrtAllocator* allocator_ = nullptr;
+  std::shared_ptr<OrtSession> session_;
+  std::string version_;
+  std::string provider_;
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,91 @@
+#include "transforms/edit/fix_dims.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "ir/interface.h"
+
+namespace onnxsmith {
+namespace {
+
+using Sizes = std::map<std::string, std::int64_t>;
+
+std::vector<std::string> dim_names(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Value* input : graph.inputs()) {
+    with_dims(input->declared->type, [&](const Dim& dim) {
+      if (dim.symbol() != nullptr && std::ranges::count(names, dim.symbol()->name) == 0)
+        names.push_back(dim.symbol()->name);
+      return dim;
+    });
+  }
+  return names;
+}
+
+void check_dims(const Graph& graph, const Sizes& sizes) {
+  const std::vector<std::string> names = dim_names(graph);
+  for (const auto& [name, size] : sizes) {
+    if (size < 0) fail_usage("--dim gives {} the size {}\nGive a size of at least 0.", quote(name), size);
+    if (std::ranges::count(names, name) > 0) continue;
+    fail_usage("--dim names {}, which is no dim of the model's inputs\n{}", quote(name),
+               names.empty() ? "They have no named dims; --input-shape fixes unnamed ones."
+                             : "The nearest are " + nearest_names(name, names) + ".");
+  }
+}
+
+// A named dim has one size in all inputs, unless one input gives the name to dims that differ.
+void note_named_dims(const Value& input, const Ints& shape, const OptimizeOptions& options, Sizes& sizes) {
+  const Shape declared = input.declared->type.shape.value_or(Shape());
+  for (size_t axis = 0; axis < declared.size(); ++axis) {
+    const Symbol* symbol = declared[axis].symbol();
+    if (symbol == nullptr || symbol->is_placeholder) continue;
+    bool has_one_size = true;
+    for (size_t other = 0; other < declared.size(); ++other)
+      has_one_size = has_one_size && (declared[other] != declared[axis] || shape[other] == shape[axis]);
+    if (!has_one_size && !options.dims.contains(symbol->name)) continue;
+    const std::int64_t size = sizes.try_emplace(symbol->name, shape[axis]).first->second;
+    if (size != shape[axis])
+      fail_usage("the dim {} is given both as {} and as {}\nGive it one size.", quote(symbol->name), size, shape[axis]);
+  }
+}
+
+}  // namespace
+
+void fix_input_dims(Model& model, const OptimizeOptions& options, Journal& journal) {
+  Graph& graph = model.graph();
+  Sizes sizes = options.dims;
+  check_dims(graph, sizes);
+  for (const auto& [name, shape] : options.input_shapes) {
+    const Value& input = input_named(graph, name, "--input-shape");
+    if (!input.declared->type.is_tensor())
+      fail_usage("--input-shape names {}, which is no tensor\nUse --dim for its named dims.", quote(name));
+    check_shape_fits(input, shape, "--input-shape");
+    note_named_dims(input, shape, options, sizes);
+  }
+  for (Value* input : graph.inputs()) {
+    const auto given = options.input_shapes.find(input->name());
+    Type& type = input->declared->type;
+    bool changed = given != options.input_shapes.end() && type.shape != to_shape(given->second);
+    if (changed) type.shape = to_shape(given->second);
+    type = with_dims(type, [&](const Dim& dim) {
+      const auto size = dim.symbol() != nullptr ? sizes.find(dim.symbol()->name) : sizes.end();
+      changed = changed || size != sizes.end();
+      return size != sizes.end() ? Dim(size->second) : dim;
+    });
+    if (changed) journal.record(kFixDims, input->name());
+  }
+}
+
+void fix_output_dims(Model& model) {
+  Graph& graph = model.graph();
+  for (size_t slot = 0; slot < graph.visible_output_count(); ++slot) {
+    std::optional<Shape>& declared = graph.output_slots[slot].declared.type.shape;
+    const Shape* inferred = graph.outputs()[slot]->shape();
+    for (size_t axis = 0;
+         declared && inferred != nullptr && declared->size() == inferred->size() && axis < inferred->size(); ++axis) {
+      if ((*inferred)[axis].constant()) (*declared)[axis] = (*inferred)[axis];
+    }
+  }
+}
+
+}  // namespace onnxsmith

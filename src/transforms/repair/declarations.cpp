@@ -1,0 +1,119 @@
+#include "transforms/repair/declarations.h"
+
+#include <utility>
+
+namespace onnxsmith {
+namespace {
+
+// For the report's estimate of what value_info adds to the file.
+constexpr std::int64_t kBytesOfType = 12;
+constexpr std::int64_t kBytesOfDim = 5;
+
+// What a file can say of a dim: a constant, or a name from the model's inputs.
+Dim declarable(const Dim& dim) {
+  const Symbol* symbol = dim.symbol();
+  const bool is_named = symbol != nullptr && symbol->is_input && !symbol->is_placeholder && symbol->namesake == nullptr;
+  return dim.constant() || is_named ? dim : Dim();
+}
+
+// Whether a declared constant is wrong, for all inputs or for some that the model's own interface allows.
+bool is_wrong(const Dim& declared, const Dim& inferred) {
+  if (!declared.constant() || !inferred.is_known() || declared == inferred) return false;
+  if (inferred.constant()) return true;
+  return *declared.constant() >= 0 && !inferred.has_choice() && is_fixed_by_inputs({&inferred, 1});
+}
+
+// The declaration with its wrong parts replaced, or nothing if it has none.
+std::optional<Type> corrected(const Type& declared, const Type& inferred) {
+  if (!inferred.is_complete() || declared.kind == Type::Kind::unknown || declared.kind == Type::Kind::sparse_tensor)
+    return std::nullopt;
+  if (declared.kind != inferred.kind) return with_dims(inferred, declarable);
+  Type result = declared;
+  bool changed = std::exchange(result.dtype, inferred.dtype) != inferred.dtype;
+  if (auto element = declared.element ? corrected(*declared.element, *inferred.element) : std::nullopt) {
+    result.element = std::make_shared<const Type>(std::move(*element));
+    changed = true;
+  }
+  if (declared.shape && inferred.shape) {
+    const bool has_other_rank = declared.shape->size() != inferred.shape->size();
+    result.shape->resize(inferred.shape->size());
+    changed = changed || has_other_rank;
+    for (size_t axis = 0; axis < result.shape->size(); ++axis) {
+      if (!has_other_rank && !is_wrong((*declared.shape)[axis], (*inferred.shape)[axis])) continue;
+      (*result.shape)[axis] = declarable((*inferred.shape)[axis]);
+      changed = true;
+    }
+  }
+  return changed ? std::optional(result) : std::nullopt;
+}
+
+void correct(Declaration& declared, const Value& value, Journal& journal) {
+  std::optional<Type> type = corrected(declared.type, value.type);
+  // The checker wants a type, and for a tensor a rank, on each output of the main graph.
+  const bool lacks_rank = declared.type.is_tensor() && !declared.type.shape && value.shape() != nullptr;
+  if (value.graph().is_main() && value.type.is_complete() &&
+      (lacks_rank || declared.type.kind == Type::Kind::unknown)) {
+    type = with_dims(value.type, declarable);
+  }
+  if (type) journal.perform(kCorrectOutputTypes, value.name(), [&] { declared.type = std::move(*type); });
+}
+
+bool comes_from_unknown_operator(const Value& value) {
+  const Node* producer = value.producer();
+  return producer != nullptr && producer->schema == nullptr && producer->function == nullptr;
+}
+
+}  // namespace
+
+Declaration declaration_of(const Value& value) {
+  Type type = with_dims(value.type, declarable);
+  if (type.is_tensor() && !type.shape && value.declared && value.declared->type.shape)
+    type.shape = Shape(value.declared->type.shape->size());
+  return {type};
+}
+
+void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal) {
+  for (const std::string& name : notes.orphaned_value_info) journal.record(kRefreshValueInfo, name);
+  for_each_graph(model, [&](Graph& graph) {
+    for (size_t slot = 0, count = graph.visible_output_count(); slot < count; ++slot) {
+      correct(graph.output_slots[slot].declared, *graph.outputs()[slot], journal);
+    }
+    for_each_value(graph, [&](Value& value) {
+      if (!value.declared || (value.is_input() && graph.is_main())) return;
+      if (value.is_input()) return correct(*value.declared, value, journal);
+      if (std::optional<Type> type = corrected(value.declared->type, value.type)) {
+        journal.perform(kRefreshValueInfo, value.name(), [&] { value.declared->type = std::move(*type); });
+      }
+    });
+  });
+}
+
+void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal) {
+  if (!journal.is_enabled(kRefreshValueInfo)) return;
+  // Shapes would lead other tools to a contradiction that they do not see now, such as one in a branch never taken.
+  const bool with_shapes = inferrer.contradictions().empty();
+  for_each_graph(model, [&](Graph& graph) {
+    for_each_value(graph, [&](Value& value) {
+      if (value.is_input()) return;
+      const bool has_notes = value.declared && !value.declared->extra.empty();
+      if (comes_from_unknown_operator(value) && !value.is_output()) return;
+      const bool is_implied = value.is_output() || value.is_initializer() || graph.in_function();
+      if (!value.type.is_complete() || (is_implied && !has_notes)) {
+        // The element type still helps tools past an unknown operator upstream.
+        const bool is_useful = value.declared && !is_implied;
+        value.declared = is_useful || has_notes ? std::make_unique<Declaration>(Declaration{
+                                                      without_shape(value.declared->type), "", value.declared->extra})
+                                                : nullptr;
+        return;
+      }
+      if (!value.declared) {
+        value.declared = std::make_unique<Declaration>();
+        journal.record(kRefreshValueInfo, value.name(),
+                       -std::ssize(value.name()) - kBytesOfType - kBytesOfDim * value.rank().value_or(0));
+      }
+      value.declared->type = with_shapes ? with_dims(value.type, declarable) : without_shape(value.type);
+    });
+  });
+}
+
+}  // namespace onnxsmith

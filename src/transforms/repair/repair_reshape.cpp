@@ -1,0 +1,72 @@
+#include "transforms/repair/repair_reshape.h"
+
+#include <algorithm>
+
+#include "ir/limits.h"
+#include "ops/resolve.h"
+#include "rewrite/prune.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr int kDeepestTarget = 4;
+
+// The inputs whose elements a value holds unchanged.
+std::span<Value* const> parts_of(const Value& value) {
+  const Node* node = value.producer();
+  if (node == nullptr || !is_integer(value.dtype()) || node->inputs().size() > kMaxRank) return {};
+  if (node->op == Op::Concat) return node->inputs();
+  const bool moves = node->op == Op::Identity || node->op == Op::Unsqueeze || node->op == Op::Cast;
+  return moves ? std::span(node->inputs()).first(1) : std::span<Value* const>();
+}
+
+// How many of the constant entries of a target are below `bound`.
+std::int64_t count_below(std::int64_t bound, const Value& value, int depth = 0) {
+  if (const Tensor* tensor = value.constant()) {
+    if (!is_integer(tensor->dtype()) || tensor->count() > kMaxRank) return 0;
+    return std::ranges::count_if(tensor->ints(), [&](std::int64_t entry) { return entry < bound; });
+  }
+  std::int64_t count = 0;
+  for (const Value* part : depth < kDeepestTarget ? parts_of(value) : std::span<Value* const>())
+    count += count_below(bound, *part, depth + 1);
+  return count;
+}
+
+Value& mended(Value& value, Node& reshape, Inferrer& inferrer) {
+  Graph& graph = reshape.graph();
+  if (count_below(-1, value) == 0) return value;
+  Value* result = nullptr;
+  if (const Tensor* tensor = value.constant()) {
+    Ints entries = tensor->ints();
+    for (std::int64_t& entry : entries) entry = std::max<std::int64_t>(entry, -1);
+    result = &graph.add_constant(Tensor::from_ints(tensor->dtype(), tensor->shape(), entries), value.name());
+  } else {
+    const Node& node = *value.producer();
+    std::vector<Value*> inputs = node.inputs();
+    for (size_t slot = 0; slot < parts_of(value).size(); ++slot)
+      inputs[slot] = &mended(*inputs[slot], reshape, inferrer);
+    result = &graph.add_node(node.op, inputs, node.attributes, reshape.name + "_", &reshape).output();
+  }
+  if (Node* producer = result->producer()) {
+    resolve_operator(*producer);
+    inferrer.infer_node(*producer);
+  }
+  return *result;
+}
+
+}  // namespace
+
+void repair_reshape_target(Node& node, Inferrer& inferrer, Journal& journal) {
+  if (node.op != Op::Reshape || count_below(-1, node.input(1)) == 0) return;
+  Value& target = node.input(1);
+  if (count_below(0, target) > 1) {
+    return journal.warn("the " + node.describe() +
+                        " has several negative entries in its target, so what they mean cannot be told");
+  }
+  journal.perform(kFixReshapeTarget, node.name, [&] {
+    node.set_input(1, &mended(target, node, inferrer));
+    prune(target);
+  });
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,190 @@
+#include "transforms/repair/repair_types.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ops/resolve.h"
+#include "ops/schema.h"
+#include "rewrite/graph_edits.h"
+#include "rewrite/prune.h"
+#include "tensor/recipes.h"
+
+namespace onnxsmith {
+namespace {
+
+// A larger constant gets a Cast node, so that a widened copy does not grow the file.
+constexpr std::uint64_t kLargestConvertedConstant = 64;
+
+std::vector<size_t> slots_of_group(const Node& node, int group) {
+  std::vector<size_t> slots;
+  for (size_t slot = 0; group >= 0 && slot < node.inputs().size(); ++slot) {
+    if (node.inputs()[slot] != nullptr && node.schema->input(slot)->group == group) slots.push_back(slot);
+  }
+  return slots;
+}
+
+// The type of a weight, which is known before inference gets to its reader.
+DType weight_type(const Value& value) {
+  const Node* producer = value.producer_if(Op::Constant);
+  const Attribute* held = producer != nullptr ? producer->attribute("value") : nullptr;
+  if (held != nullptr) return held->tensors.front().tensor.dtype();
+  return value.stored ? value.stored->tensor.dtype() : DType::undefined;
+}
+
+// Whether the node, or one that its result reaches in the same type, has weights or a declared output of that type.
+bool is_meant_to_be(DType dtype, const Node& start, int start_group) {
+  constexpr size_t kNodesAhead = 32;
+  std::vector<std::pair<const Node*, int>> reached{{&start, start_group}};
+  for (size_t i = 0; i < reached.size() && i < kNodesAhead; ++i) {
+    const auto [node, group] = reached[i];
+    for (const size_t slot : slots_of_group(*node, group)) {
+      if (weight_type(node->input(slot)) == dtype) return true;
+    }
+    const Value* output = node->optional_output(0);
+    if (output == nullptr || group < 0 || node->schema->output(0)->group != group) continue;
+    for (const auto [reader, slot] : output->uses()) {
+      if (reader->is_result() && reader->graph().output_slots[slot].declared.type.dtype == dtype) return true;
+      if (reader->schema != nullptr && reached.size() < kNodesAhead)
+        reached.emplace_back(reader, reader->schema->input(slot)->group);
+    }
+  }
+  return false;
+}
+
+// Whether no element would become infinite, or zero, in the narrower type.
+bool fits_in(DType dtype, const Tensor& tensor) {
+  bool fits = true;
+  tensor.for_each_chunk([&](std::string_view chunk) {
+    for (const double number : decode_doubles(tensor.dtype(), chunk)) {
+      const double rounded = rounded_to(dtype, number);
+      const bool vanishes = tensor.count() == 1 && rounded == 0 && number != 0;
+      fits = fits && !vanishes && std::isinf(rounded) == std::isinf(number);
+    }
+  });
+  return fits;
+}
+
+// Before opset 13 it has no bfloat16, and each Cast that was added would call for another. Before 6 it has another
+// form.
+bool has_cast(const Graph& graph, DType dtype) {
+  return graph.opset() >= 6 && opset_has(graph.opset(), Op::Cast, dtype);
+}
+
+DType wider_of(DType a, DType b) {
+  if (a == b || a == DType::float64) return a;
+  return b == DType::float64 ? b : DType::float32;
+}
+
+}  // namespace
+
+void TypeRepair::repair_inputs(Node& node) {
+  if (!type_violation(node)) return;
+  restore_float32(node);
+  for (const Parameter& parameter : node.schema->inputs) unify_group(node, parameter.group);
+}
+
+void TypeRepair::restore_float32(Node& node) {
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    const Value* input = node.inputs()[slot];
+    const Parameter& parameter = *node.schema->input(slot);
+    if (input == nullptr || !is_half(input->dtype()) || parameter.accepts(input->dtype()) ||
+        !parameter.accepts(DType::float32) || !has_cast(node.graph(), input->dtype()))
+      continue;
+    journal_.perform(kRestoreFloat32, node.name, [&] { convert_input(node, slot, DType::float32); });
+  }
+}
+
+// Widening loses nothing, so it is the default. Where 16-bit weights or outputs show what was meant, widening would
+// spread through the rest of the model, so the stray input is narrowed, unless it is a constant that does not fit.
+void TypeRepair::unify_group(Node& node, int group) {
+  const std::vector<size_t> slots = slots_of_group(node, group);
+  DType wide = DType::undefined;
+  DType half = DType::undefined;
+  bool is_mixed = false;
+  for (const size_t slot : slots) {
+    const DType dtype = node.input(slot).dtype();
+    if (!is_float(dtype) || !has_cast(node.graph(), dtype)) return;
+    is_mixed = is_mixed || (wide != DType::undefined && dtype != wide);
+    wide = wide == DType::undefined ? dtype : wider_of(wide, dtype);
+    if (is_half(dtype)) half = dtype;
+  }
+  if (!is_mixed || half == DType::undefined) return;
+
+  const auto can_narrow = [&](size_t slot) {
+    const Value& input = node.input(slot);
+    return input.dtype() == half || input.constant() == nullptr || fits_in(half, *input.constant());
+  };
+  const DType chosen = is_meant_to_be(half, node, group) && std::ranges::all_of(slots, can_narrow) ? half : wide;
+  journal_.perform(kCastMixedFloats, node.name, [&] {
+    for (const size_t slot : slots) {
+      if (node.input(slot).dtype() != chosen) convert_input(node, slot, chosen);
+    }
+  });
+}
+
+void TypeRepair::convert_input(Node& reader, size_t slot, DType dtype) {
+  Value& value = reader.input(slot);
+  Value*& result = conversions_[{value.id(), reader.graph().result().id(), dtype}];
+  if (result == nullptr || result->is_erased()) {
+    const Node* narrowing = value.producer_if(Op::Cast);
+    if (narrowing != nullptr && narrowing->input(0).dtype() == dtype &&
+        !reader.schema->input(slot)->accepts(value.dtype())) {
+      // Widening cannot restore a scale of 1/3, but here the unrounded one is at hand.
+      result = &narrowing->input(0);
+    } else if (value.constant() != nullptr && value.constant()->count() <= kLargestConvertedConstant) {
+      result = &add_resolved_constant(reader.graph(), converted(*value.constant(), dtype),
+                                      value.name() + "_" + std::string(name_of(dtype)));
+    } else {
+      result = &add_cast(value, dtype, reader.graph(), &reader);
+    }
+  }
+  reader.set_input(slot, result);
+  prune(value);
+}
+
+Value& TypeRepair::add_cast(Value& value, DType dtype, Graph& graph, Node* before) {
+  Node& cast = add_resolved_node(graph, Op::Cast, std::array{&value}, {{"to", dtype}}, value.name() + "_", before);
+  inferrer_.infer_node(cast);
+  return cast.output();
+}
+
+void TypeRepair::convert_output(Graph& graph, size_t slot, DType dtype) {
+  Value& value = *graph.outputs()[slot];
+  if (value.dtype() == dtype || !is_float(value.dtype()) || !is_float(dtype) || (graph.is_main() && value.is_input()))
+    return;
+  if (!has_cast(graph, value.dtype()) || !has_cast(graph, dtype)) return;
+  journal_.perform(kCastMixedFloats, value.name(), [&] {
+    Value& cast = add_cast(value, dtype, graph, nullptr);
+    if (graph.is_main()) Graph::swap_names(value, cast);
+    for (size_t each = slot; each < graph.outputs().size(); ++each) {
+      if (each == slot || (graph.is_main() && graph.outputs()[each] == &value)) graph.result().set_input(each, &cast);
+    }
+  });
+}
+
+void TypeRepair::repair_outputs(Model& model) {
+  for_each_node(model, [&](const Node& node) {
+    const std::vector<Graph*> bodies = node.subgraphs();
+    if (node.op == Op::If && bodies[0]->visible_output_count() == bodies[1]->visible_output_count()) {
+      for (size_t slot = 0; slot < bodies[0]->visible_output_count(); ++slot) {
+        const DType a = bodies[0]->outputs()[slot]->dtype();
+        const DType b = bodies[1]->outputs()[slot]->dtype();
+        if (!is_float(a) || !is_float(b)) continue;
+        for (Graph* branch : bodies) convert_output(*branch, slot, wider_of(a, b));
+      }
+    }
+    // A carried value keeps the type that it starts with.
+    for (size_t slot = 2;
+         node.op == Op::Loop && slot < node.inputs().size() && slot <= bodies[0]->visible_output_count(); ++slot) {
+      convert_output(*bodies[0], slot - 1, node.input(slot).dtype());
+    }
+  });
+  Graph& graph = model.graph();
+  for (size_t slot = 0; slot < graph.visible_output_count(); ++slot) {
+    const Type& declared = graph.output_slots[slot].declared.type;
+    if (declared.is_tensor()) convert_output(graph, slot, declared.dtype);
+  }
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,142 @@
+#include "transforms/simplify/weights.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "ir/sort.h"
+#include "ops/schema.h"
+#include "transforms/simplify/weight_index.h"
+#include "rewrite/graph_edits.h"
+#include "rewrite/prune.h"
+#include "tensor/identity.h"
+#include "tensor/recipes.h"
+
+namespace onnxsmith {
+namespace {
+
+constexpr std::uint64_t kSmallestSharedMatrix = 4096;
+
+// Outer graphs first.
+std::vector<Value*> used_constants(Graph& root) {
+  std::vector<Value*> constants;
+  for_each_graph(root, [&](const Graph& graph) {
+    for_each_value(graph, [&](Value& value) {
+      if (value.constant() != nullptr && !value.uses().empty()) constants.push_back(&value);
+    });
+  });
+  return constants;
+}
+
+bool can_be_made_visible(const Value& constant, const Graph& reader) {
+  return constant.graph().encloses(reader) ||
+         (constant.is_initializer() && !constant.is_output() && !reader.in_function());
+}
+
+void make_visible(Value& constant, Graph& reader) {
+  if (!constant.graph().encloses(reader)) reader.root().adopt_as_initializer(constant);
+}
+
+void merge_weights_of(Graph& root, Journal& journal) {
+  const std::vector<Value*> constants = used_constants(root);
+  absl::flat_hash_map<std::uint64_t, size_t> layout_counts;
+  for (const Value* value : constants) ++layout_counts[layout_hash(*value->constant())];
+
+  WeightIndex index;
+  for (Value* value : constants) {
+    const Tensor& tensor = *value->constant();
+    if (layout_counts[layout_hash(tensor)] == 1) continue;
+    // An output must keep its name, and so its own storage.
+    Value* kept = value->is_output()
+                      ? nullptr
+                      : index.find(tensor, [&](const Value& other) { return identical(*other.constant(), tensor); });
+    if (kept == nullptr) index.add(*value);
+    if (kept == nullptr || !can_be_made_visible(*kept, value->graph())) continue;
+    journal.perform(kMergeWeights, value->name(), [&] {
+      make_visible(*kept, value->graph());
+      value->graph().replace(*value, *kept);
+      prune(*value);
+    });
+  }
+}
+
+// A lookup reads a few rows, while a Transpose before it would move them all.
+bool is_lookup_table(const Value& weight) {
+  return std::ranges::any_of(weight.uses(), [](const Use& use) { return use.node->op == Op::Gather; });
+}
+
+void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
+  std::vector<Value*> matrices = used_constants(root);
+  std::erase_if(matrices, [&](const Value* value) {
+    const Tensor& tensor = *value->constant();
+    return !is_transposable_matrix(tensor) || tensor.count() < kSmallestSharedMatrix ||
+           !is_arithmetic(tensor.dtype()) || !opset_has(root.opset(), Op::Transpose, tensor.dtype());
+  });
+  // Of a pair, the earlier stays.
+  std::ranges::stable_partition(matrices,
+                                [](const Value* value) { return !may_be_computed(*value) || is_lookup_table(*value); });
+
+  WeightIndex index;
+  std::set<std::uint64_t> layouts;
+  for (Value* value : matrices) layouts.insert(layout_hash(*value->constant()));
+  for (Value* value : matrices) {
+    const Tensor tensor = *value->constant();
+    const Tensor turned = transposed(tensor);
+    if (!layouts.contains(layout_hash(turned))) continue;
+    Value* kept =
+        may_be_computed(*value)
+            ? index.find(turned, [&](const Value& other) { return is_transpose_of(tensor, *other.constant()); })
+            : nullptr;
+    Graph& graph = value->graph();
+    const bool shared = kept != nullptr && can_be_made_visible(*kept, graph) &&
+                        journal.perform(kShareTransposedWeights, value->name(), [&] {
+                          make_visible(*kept, graph);
+                          // At the end for now: sorting moves it to just before its first reader.
+                          Node& node = add_resolved_node(graph, Op::Transpose, std::array{kept}, {{"perm", Ints{1, 0}}},
+                                                         value->name() + "_");
+                          inferrer.infer_node(node);
+                          replace_and_prune(*value, node.output());
+                        });
+    if (!shared) index.add(*value);
+  }
+}
+
+}  // namespace
+
+bool may_be_computed(const Value& weight) {
+  return !weight.is_output() && std::ranges::none_of(weight.uses(), [](const Use& use) {
+    const Op op = use.node->op;
+    return op == Op::Other || op == Op::DequantizeLinear || op == Op::QLinearMatMul || op == Op::MatMulInteger;
+  });
+}
+
+void lift_constants(Model& model, Journal& journal) {
+  for_each_node(model.graph(), [&](Node& node) {
+    if (node.op != Op::Constant || node.output().constant() == nullptr) return;
+    Value& value = node.output();
+    Graph& graph = node.graph();
+    // Before IR 4 an initializer is an input too, which a subgraph's signature has no room for.
+    const bool is_old = model.ir_version < 4;
+    if (value.is_output() && (is_old || !graph.is_main())) return;
+    journal.perform(kLiftConstants, node.name, [&] { (is_old ? model.graph() : graph).adopt_as_initializer(value); });
+  });
+}
+
+void merge_weights(Model& model, Journal& journal) {
+  if (!journal.is_enabled(kMergeWeights)) return;
+  const size_t steps = journal.steps().size();
+  for (Graph* root : model.roots()) merge_weights_of(*root, journal);
+  // A Constant node that was kept may stand after a subgraph that now reads it.
+  if (journal.steps().size() > steps) sort_nodes(model);
+}
+
+void share_transposed_weights(Model& model, Inferrer& inferrer, Journal& journal) {
+  if (!journal.is_enabled(kShareTransposedWeights)) return;
+  const size_t steps = journal.steps().size();
+  for (Graph* root : model.roots()) share_transposes_of(*root, inferrer, journal);
+  if (journal.steps().size() > steps) sort_nodes(model);
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,172 @@
+#include "verify/samples/sample_files.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "platform/folder.h"
+#include "format/read.h"
+#include "ir/interface.h"
+#include "verify/samples/numpy_files.h"
+
+namespace onnxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+// NumPy's defaults are float64 and int64, whatever the model takes.
+Tensor fitted(const Tensor& tensor, const Value& input, const fs::path& path) {
+  check_shape_fits(input, tensor.shape(), quote(path.string()));
+  const DType dtype = input.dtype();
+  if (dtype == tensor.dtype() || dtype == DType::undefined) return tensor;
+  if (is_float(dtype) && is_arithmetic(tensor.dtype()))
+    return Tensor::from_doubles(dtype, tensor.shape(), tensor.doubles());
+  if (is_integer_or_bool(dtype) && is_integer_or_bool(tensor.dtype())) {
+    const Ints numbers = tensor.ints();
+    if (std::ranges::all_of(numbers, [&](std::int64_t number) { return holds_integer(dtype, number); })) {
+      return Tensor::from_ints(dtype, tensor.shape(), numbers);
+    }
+  }
+  fail_usage("{} holds {} data that does not fit the input {}, which is {}\nSave it with that type.",
+             quote(path.string()), name_of(tensor.dtype()), quote(input.name()), name_of(dtype));
+}
+
+// The N of PREFIX N, such as input_0 or test_data_set_12.
+std::optional<size_t> number_after(std::string_view prefix, std::string_view name) {
+  const std::optional<std::int64_t> number =
+      name.starts_with(prefix) ? parse_integer(name.substr(prefix.size())) : std::nullopt;
+  return number >= 0 ? std::optional<size_t>(*number) : std::nullopt;
+}
+
+bool has_extension(const fs::path& path, std::string_view extension) {
+  return lower_case(path.extension().string()) == extension;
+}
+
+bool is_numbered_input(const fs::path& path) {
+  return has_extension(path, ".pb") && number_after("input_", path.stem().string());
+}
+
+bool is_numbered_set(const fs::path& path) {
+  std::error_code ignored;
+  return number_after("test_data_set_", path.filename().string()) && fs::is_directory(path, ignored);
+}
+
+bool is_array_file(const fs::path& path) { return has_extension(path, ".npz") || has_extension(path, ".npy"); }
+
+// Shorter names come first, which puts numbered ones in order. Hidden files, such as macOS adds, are left out.
+std::vector<fs::path> entries_such_as(bool (*test)(const fs::path&), const fs::path& folder) {
+  std::vector<fs::path> entries = entries_in(folder).value_or(std::vector<fs::path>());
+  std::erase_if(entries,
+                [&](const fs::path& path) { return path.filename().string().starts_with('.') || !test(path); });
+  std::ranges::stable_sort(entries, {}, [](const fs::path& path) { return path.native().size(); });
+  return entries;
+}
+
+class SampleReader {
+ public:
+  explicit SampleReader(const Graph& graph) : graph_(graph), required_(required_inputs(graph)) {}
+
+  void read(const fs::path& path) {
+    std::error_code ignored;
+    if (fs::is_directory(path, ignored)) return read_folder(path);
+    const MappedFile file(path);
+    try {
+      if (file.bytes().starts_with("PK")) return read_archive(file);
+      if (file.bytes().starts_with("\x93NUMPY") || !has_extension(path, ".pb"))
+        return add_loose(path.stem(), std::nullopt, parse_npy(file.bytes()), path);
+    } catch (const std::invalid_argument& error) {
+      fail_input("cannot read the sample {}: {}\nSave it again with numpy.save or numpy.savez.", quote(path.string()),
+                 error.what());
+    }
+    const StoredTensor stored = read_tensor_file(path);
+    add_loose(stored.name, number_after("input_", path.stem().string()), stored.tensor, path);
+  }
+
+  std::vector<GivenInputs> take() {
+    close_loose();
+    return std::move(samples_);
+  }
+
+ private:
+  // By name where the name is an input's, else by position.
+  const Value& input_for(const std::string& name, std::optional<size_t> position, const fs::path& path) const {
+    const bool by_position = find_input(graph_, name) == nullptr && position && *position < required_.size();
+    return by_position ? *required_[*position] : input_named(graph_, name, quote(path.string()));
+  }
+
+  void read_archive(const MappedFile& file) {
+    GivenInputs& sample = samples_.emplace_back();
+    for (const auto& [name, tensor] : parse_npz(file.bytes())) {
+      const Value& input = input_for(name, number_after("arr_", name), file.path());
+      sample[input.name()] = fitted(tensor, input, file.path());
+    }
+  }
+
+  // A file for one input joins those before it, until an input comes a second time.
+  void add_loose(const std::string& name, std::optional<size_t> position, const Tensor& tensor, const fs::path& path) {
+    const size_t next = loose_.size() < required_.size() ? loose_.size() : 0;
+    const Value& input = input_for(name, position.value_or(next), path);
+    if (loose_.contains(input.name())) close_loose();
+    loose_[input.name()] = fitted(tensor, input, path);
+  }
+
+  void close_loose() {
+    if (!loose_.empty()) samples_.push_back(std::exchange(loose_, {}));
+  }
+
+  // A model zoo keeps its numbered sets beside other files, so the first kind that is there counts alone.
+  void read_folder(const fs::path& folder) {
+    std::vector<fs::path> entries = entries_such_as(is_numbered_input, folder);
+    if (entries.empty()) entries = entries_such_as(is_numbered_set, folder);
+    if (entries.empty()) entries = entries_such_as(is_array_file, folder);
+    if (entries.empty()) {
+      fail_usage(
+          "the folder {} holds no .npz or .npy file, input_0.pb or test_data_set_0\nGive a folder that does, or the "
+          "files themselves.",
+          quote(folder.string()));
+    }
+    GivenInputs outside = std::exchange(loose_, {});
+    for (const fs::path& entry : entries) {
+      // The order of a folder's names says nothing about which files belong together.
+      if (has_extension(entry, ".npy") && required_.size() > 1 &&
+          find_input(graph_, entry.stem().string()) == nullptr) {
+        fail_usage(
+            "{} is not named after an input, and the model has several\nName it after its input, or save each sample "
+            "as one .npz file.",
+            quote(entry.string()));
+      }
+      read(entry);
+    }
+    close_loose();
+    loose_ = std::move(outside);
+  }
+
+  const Graph& graph_;
+  std::vector<const Value*> required_;
+  std::vector<GivenInputs> samples_;
+  GivenInputs loose_;
+};
+
+}  // namespace
+
+std::vector<GivenInputs> read_sample_files(const std::vector<fs::path>& paths, const Graph& graph) {
+  SampleReader reader(graph);
+  for (const fs::path& path : paths) reader.read(path);
+  return reader.take();
+}
+
+bool is_named_like_sample(const fs::path& path) {
+  if (is_array_file(path) || is_numbered_input(path)) return true;
+  const auto is_model = [](const fs::path& entry) {
+    return lower_case(entry.extension().string()).starts_with(".onnx");
+  };
+  const auto is_sample = [](const fs::path& entry) { return is_array_file(entry) || is_numbered_input(entry); };
+  const auto is_subfolder = [](const fs::path& entry) {
+    std::error_code ignored;
+    return fs::is_directory(entry, ignored);
+  };
+  return !entries_such_as(is_sample, path).empty() && entries_such_as(is_model, path).empty() &&
+         entries_such_as(is_subfolder, path).empty();
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,176 @@
+#include "verify/samples/sample_shapes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "base/text.h"
+#include "ir/interface.h"
+#include "ops/operands.h"
+
+namespace onnxsmith {
+namespace {
+
+// Of all the inputs together whose shapes are guessed. Larger samples are tried last, and the largest never.
+constexpr double kModestElements = 1 << 22;
+constexpr double kMostElements = 1 << 25;
+
+// The k-th leading symbol gets batch + k * batch_step, and the k-th other symbol extent + k * extent_step.
+struct SizePlan {
+  std::int64_t batch;
+  std::int64_t batch_step;
+  std::int64_t extent;
+  std::int64_t extent_step;
+};
+
+constexpr SizePlan kSmallPlans[] = {{2, 1, 7, 2}, {1, 0, 10, 3}, {2, 0, 5, 2}, {3, 0, 6, 0}};
+constexpr SizePlan kImagePlans[] = {{2, 0, 64, 32}, {1, 0, 128, -32}};
+constexpr SizePlan kLastPlans[] = {{2, 0, 32, 0},    {1, 0, 64, 0},  {1, 0, 224, 0},  {2, 0, 256, 0},  {1, 0, 512, 0},
+                                   {2, 0, 512, 0},   {1, 0, 640, 0}, {1, 0, 1024, 0}, {1, 0, 3000, 0}, {2, 0, 4096, 0},
+                                   {1, 0, 16000, 0}, {1, 0, 8, 0},   {2, 0, 2, 0},    {1, 0, 1, 0}};
+
+const Type& tensor_type_of(const Value& input) { return input.type.element ? *input.type.element : input.type; }
+
+bool looks_like_image(const Value* input) {
+  const Shape* shape = input->shape();
+  if (shape == nullptr || shape->size() < 3 || !(is_float(input->dtype()) || input->dtype() == DType::uint8))
+    return false;
+  const auto is_dynamic = [](const Dim& dim) { return !dim.constant(); };
+  return std::count_if(shape->begin() + 1, shape->end(), is_dynamic) >= 2;
+}
+
+class SizeChooser {
+ public:
+  SizeChooser(Model& model, const InputShapes& fixed)
+      : model_(model), inputs_(required_inputs(model.graph())), fixed_(fixed) {}
+
+  const std::vector<const Value*>& inputs() const { return inputs_; }
+
+  double guessed_elements(const InputShapes& shapes) const {
+    double total = 0;
+    for (const Value* input : inputs_) {
+      if (!fixed_.contains(input->name()) && !static_shape(*input))
+        total += static_cast<double>(*element_count(shapes.at(input->name())));
+    }
+    return total;
+  }
+
+  // Nothing if the shapes would be invalid.
+  std::optional<InputShapes> shapes_for(const SizePlan& plan, size_t unknown_rank) {
+    plan_ = plan;
+    sizes_.clear();
+    for (const Value* input : inputs_) {
+      const auto given = fixed_.find(input->name());
+      const Shape shape = tensor_type_of(*input).shape.value_or(Shape());
+      for (size_t axis = 0; given != fixed_.end() && axis < shape.size() && axis < given->second.size(); ++axis) {
+        const Symbol* symbol = resolved(shape[axis]).symbol();
+        if (symbol == nullptr) continue;
+        sizes_.emplace(symbol->id, given->second[axis]);
+        if (symbol->namesake != nullptr) sizes_.emplace(symbol->namesake->id, given->second[axis]);
+      }
+    }
+    InputShapes shapes = fixed_;
+    for (const Value* input : inputs_) {
+      if (shapes.contains(input->name())) continue;
+      const std::optional<Shape>& shape = tensor_type_of(*input).shape;
+      Ints dims(shape ? shape->size() : unknown_rank, plan.extent);
+      for (size_t axis = 0; shape && axis < dims.size(); ++axis)
+        dims[axis] = evaluate((*shape)[axis], 0).constant().value_or(-1);
+      if (!element_count(dims)) return std::nullopt;
+      shapes[input->name()] = std::move(dims);
+    }
+    return shapes;
+  }
+
+ private:
+  Dim evaluate(const Dim& dim, int depth) {
+    return resolved(dim).substituted([&](const Symbol& symbol) { return size_of(symbol, depth); });
+  }
+
+  Dim size_of(const Symbol& symbol, int depth) {
+    if (const auto known = sizes_.find(symbol.id); known != sizes_.end()) return known->second;
+    // The model may well need them equal.
+    if (symbol.namesake != nullptr) {
+      if (!sizes_.contains(symbol.namesake->id)) sizes_.emplace(symbol.namesake->id, choose_size(symbol, depth));
+      return sizes_.at(symbol.namesake->id);
+    }
+    return sizes_.emplace(symbol.id, choose_size(symbol, depth)).first->second;
+  }
+
+  std::int64_t choose_size(const Symbol& symbol, int depth) {
+    constexpr int kDeepestDefinition = 8;
+    std::optional<std::int64_t> size;
+    if (depth < kDeepestDefinition) size = evaluate(spelled_out(symbol.name), depth + 1).constant();
+    if (!size && depth < kDeepestDefinition) size = evaluate(symbol.likely, depth + 1).constant();
+    if (!size) {
+      const bool leads = is_batch(symbol);
+      size = std::max<std::int64_t>(leads ? plan_.batch : plan_.extent, 1);
+      if (*size < symbol.at_least) *size = (*size + symbol.at_least + 31) / 32 * 32;
+      (leads ? plan_.batch : plan_.extent) += leads ? plan_.batch_step : plan_.extent_step;
+    }
+    return *size;
+  }
+
+  bool is_batch(const Symbol& symbol) const {
+    if (lower_case(symbol.name).find("batch") != std::string::npos) return true;
+    return std::ranges::any_of(inputs_, [&](const Value* input) {
+      // Recurrent state is laid out as [layers, batch, width].
+      const bool is_state = inputs_.size() > 1 && input->rank() == 3 && input->shape()->front().constant() &&
+                            input->shape()->back().constant();
+      const size_t axis = is_state && symbol.is_placeholder ? 1 : 0;
+      return input->rank() >= 2 && resolved((*input->shape())[axis]).symbol() == &symbol;
+    });
+  }
+
+  // A name such as "past + 1" or "2*height", as an expression; unknown for any other.
+  Dim spelled_out(const std::string& name) {
+    if (name.find_first_of("+*") == std::string::npos || name.find_first_of("()/") != std::string::npos) return {};
+    Dim sum = 0;
+    for (const std::string_view term : split(name, '+')) {
+      Dim product = 1;
+      for (const std::string_view factor : split(term, '*')) {
+        const std::optional<std::int64_t> number = parse_integer(trim(factor));
+        product = product * (number ? Dim(*number) : trim(factor).empty() ? Dim() : model_.named_dim(trim(factor)));
+      }
+      sum = sum + product;
+    }
+    return sum;
+  }
+
+  Model& model_;
+  std::vector<const Value*> inputs_;
+  const InputShapes& fixed_;
+  SizePlan plan_{};
+  std::map<std::uint32_t, std::int64_t> sizes_;  // by symbol
+};
+
+}  // namespace
+
+std::vector<InputShapes> candidate_shapes(Model& model, const InputShapes& fixed) {
+  SizeChooser chooser(model, fixed);
+  std::vector<std::span<const SizePlan>> groups{kSmallPlans, kImagePlans, kLastPlans};
+  if (std::ranges::any_of(chooser.inputs(), looks_like_image)) std::swap(groups[0], groups[1]);
+
+  std::vector<InputShapes> candidates;
+  size_t tried = 0;
+  for (const std::span<const SizePlan> group : groups) {
+    for (const SizePlan& plan : group) {
+      std::optional<InputShapes> shapes = chooser.shapes_for(plan, ++tried % 5);
+      if (shapes && std::ranges::find(candidates, *shapes) == candidates.end())
+        candidates.push_back(std::move(*shapes));
+    }
+  }
+  // Where the static dims alone are large, so is the smallest sample.
+  double smallest = INFINITY;
+  for (const InputShapes& shapes : candidates) smallest = std::min(smallest, chooser.guessed_elements(shapes));
+  const auto is_within = [&](double bound) {
+    return [&, bound](const InputShapes& shapes) {
+      return chooser.guessed_elements(shapes) <= std::max(bound, 4 * smallest);
+    };
+  };
+  std::erase_if(candidates, std::not_fn(is_within(kMostElements)));
+  std::ranges::stable_partition(candidates, is_within(kModestElements));
+  return candidates;
+}
+
+}  // namespace onnxsmith
