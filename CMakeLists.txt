@@ -17,7 +17,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ONNX REQUIRED)
@@ -28,6 +27,9 @@ find_package(absl REQUIRED)
 find_package(mimalloc QUIET)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+# Debian's CMake package of libzip fails unless its command-line tools are installed too.
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
@@ -51,17 +53,17 @@ set_source_files_properties(src/tensor/kernels.cpp src/tensor/float_kernels.cpp 
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What the library shares with the runtime worker, which must not load a second protobuf.
-folder_sources(support_sources base tensor)
+folder_sources(support_sources base platform tensor)
 include(cmake/embed.cmake)
 file(GLOB embedded_files CONFIGURE_DEPENDS src/targets/tables/* src/cli/page/*)
 embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
 set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 function(add_support_library name)
-  add_library(${name} STATIC ${support_sources} src/runtime/protocol.cpp)
+  add_library(${name} STATIC ${support_sources} src/runtime/ort/protocol.cpp)
   target_include_directories(${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_include_directories(${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-  target_link_libraries(${name} PUBLIC fmt::fmt Threads::Threads PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PUBLIC fmt::fmt Threads::Threads PRIVATE absl::strings hwy::hwy ${CMAKE_DL_LIBS})
 endfunction()
 add_support_library(onnxsmith_support)
 set(worker_support onnxsmith_support)
@@ -73,23 +75,26 @@ if(ONNXSMITH_SANITIZE)
   add_support_library(${worker_support})
 endif()
 
-folder_sources(worker_sources runtime/worker)
+folder_sources(worker_sources runtime/ort/worker)
 add_executable(onnxsmith_worker ${worker_sources})
 set_target_properties(onnxsmith_worker PROPERTIES
   OUTPUT_NAME onnxsmith-runtime RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxsmith_worker PRIVATE ${worker_support})
 
-folder_sources(library_sources ir format ops infer runtime rewrite rules passes targets analysis verify pipeline)
-list(FILTER library_sources EXCLUDE REGEX "runtime/protocol.cpp$")
+folder_sources(library_sources
+  ir format ops infer runtime runtime/ort rewrite transforms/* transforms/simplify/rules targets analysis verify
+  verify/samples precision driver)
+list(FILTER library_sources EXCLUDE REGEX "runtime/ort/protocol.cpp$")
 add_library(onnxsmith STATIC ${library_sources})
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(onnxsmith SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 target_compile_features(onnxsmith PUBLIC cxx_std_20)
 target_link_libraries(onnxsmith PRIVATE
-  onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB
-  absl::flat_hash_map absl::flat_hash_set absl::inlined_vector)
+  onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ${ZIP_LIBRARY}
+  absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector)
 add_dependencies(onnxsmith onnxsmith_worker)
 set(worker ${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime)
 set(runtime ${ONNXRUNTIME_LIBRARY})
@@ -97,9 +102,9 @@ if(ONNXSMITH_BUNDLE_FROM)
   set(worker /libexec/onnxsmith-runtime)
   set(runtime /lib/onnxsmith/libonnxruntime.so)
 endif()
-set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(src/runtime/ort/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_WORKER=\"${worker}\";ONNXSMITH_RUNTIME=\"${runtime}\"")
-set_source_files_properties(src/pipeline/version.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(src/driver/version.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_VERSION=\"${PROJECT_VERSION}\"")
 
 folder_sources(cli_sources cli)

@@ -18,9 +18,9 @@ DEBIAN_PACKAGES = [
     "libhwy-dev",
     "libprotobuf-dev",
     "libxxhash-dev",
+    "libzip-dev",
     "nlohmann-json3-dev",
     "protobuf-compiler",
-    "zlib1g-dev",
 ]
 ONNX = "onnx==1.22.0"
 PYPI_PACKAGES = [ONNX, "onnxruntime==1.26.0", "cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]

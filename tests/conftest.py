@@ -2,6 +2,8 @@ import os
 
 # Before anything loads ONNX Runtime, some builds of which upload telemetry as they start.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The tool then checks the graph after each pass.
+os.environ["ONNXSMITH_CHECK_PASSES"] = "1"
 
 import onnx
 import pytest

@@ -6,6 +6,7 @@ from support.tool import ROOT
 LAYERS = [
     "onnxsmith",
     "base",
+    "platform",
     "tensor",
     "ir",
     "format",
@@ -13,12 +14,12 @@ LAYERS = [
     "infer",
     "runtime",
     "rewrite",
-    "rules",
-    "passes",
+    "transforms",
     "targets",
     "analysis",
     "verify",
-    "pipeline",
+    "precision",
+    "driver",
     "cli",
 ]
 SOURCES = sorted(path for folder in ("src", "include") for path in (ROOT / folder).rglob("*") if path.is_file())
@@ -36,7 +37,11 @@ def test_a_folder_includes_only_those_above_it():
 
 @pytest.mark.parametrize(
     ("header", "allowed"),
-    [(r"onnx/|google/", {"format", "ops"}), (r"sys/|unistd|fcntl|dlfcn|spawn", {"base"}), ("onnxruntime", {"runtime"})],
+    [
+        (r"onnx/|google/", {"format", "ops"}),
+        (r"sys/|unistd|fcntl|dlfcn|spawn", {"platform"}),
+        ("onnxruntime", {"runtime"}),
+    ],
 )
 def test_costly_and_system_headers_stay_in_their_folders(header, allowed):
     users = {layer_of(path) for path in SOURCES if re.search(f"#include <({header})", path.read_text())}

@@ -24,6 +24,7 @@ def run(tool: Path, work: Path, runs: int) -> None:
         print(f"{group}:\n\n{tables.totals(found)}", flush=True)
         results += found
         (KEPT / "results.json").write_text(json.dumps(list(map(asdict, results))))
-    print(tables.peers_wins(results), tables.details(results), sep="\n")
+    tables.write_csv(results, KEPT / "peers.csv")
+    print(tables.peers_wins(results))
     subprocess.run([contest.python, "-m", "bench.peers.chart", KEPT / "results.json", KEPT / "peers.svg"], check=True)
-    print(f"The chart is {KEPT / 'peers.svg'}.")
+    print(f"The rows are in {KEPT / 'peers.csv'}, and the chart is {KEPT / 'peers.svg'}.")

@@ -1,9 +1,11 @@
-"""The results as Markdown."""
+"""The summaries as Markdown, and every row as CSV."""
 
 from __future__ import annotations
 
-import math
+import csv
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple, fields
+from pathlib import Path
 
 from bench.peers.contest import FP16, INPUT, TOOLS, UNVERIFIED, VERIFIED, Result
 
@@ -78,15 +80,11 @@ def peers_wins(results: Sequence[Result]) -> str:
     return table(["", "model", "our figure, and the peers that beat it"], rows)
 
 
-def details(results: Sequence[Result]) -> str:
-    def error(result: Result) -> str:
-        return "" if result.error is None else f"{result.error:.1e}" if math.isfinite(result.error) else "infinite"
+def write_csv(results: Sequence[Result], path: Path) -> None:
+    def rounded(value: object) -> object:
+        return f"{value:.5g}" if isinstance(value, float) else value
 
-    return table(
-        ["model", "tool", "verdict", "error", *HEADINGS],
-        (
-            [result.model if result.tool == INPUT else "", result.tool, result.verdict, error(result)]
-            + [cell(measure, getattr(result, measure)) for measure in MEASURES]
-            for result in results
-        ),
-    )
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(field.name for field in fields(Result))
+        writer.writerows(map(rounded, astuple(result)) for result in results)

@@ -22,6 +22,7 @@ struct InspectOptions {
 struct Figure {
   std::optional<std::uint64_t> value;
   std::vector<std::string> depends_on;  // names of dims, or phrases such as "the data"
+  bool depends_on_input_dims = false;   // whether fixing the dims of the inputs would help
 };
 
 struct Port {

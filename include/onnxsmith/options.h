@@ -72,7 +72,7 @@ struct OptimizeOptions {
 
   bool verify = true;
   bool require_verified = false;
-  // Fails where a rewrite is found guilty, instead of going on without it.
+  // Fails where a rewrite is found to be faulty, instead of going on without it.
   bool strict = false;
   VerifyOptions verification;
 

@@ -53,7 +53,7 @@ struct Change {
   std::vector<std::string> examples;  // the first few nodes or values that it touched
 };
 
-// A rewrite that verification found guilty, and that the output does without.
+// A rewrite that verification found to be faulty, and that the output does without.
 struct Withdrawal {
   std::string rule;
   std::string node;

@@ -15,6 +15,7 @@ Figure figure_of(const Dim& dim, const Node& node) {
   Figure figure;
   dim.any_symbol([&](const Symbol& symbol) {
     figure.depends_on.push_back(!symbol.is_input ? "the data" : symbol.is_placeholder ? "an unnamed dim" : symbol.name);
+    figure.depends_on_input_dims = figure.depends_on_input_dims || symbol.is_input;
     return false;
   });
   return figure.depends_on.empty() ? waiting_for(node.schema != nullptr ? "an unknown shape" : "an unknown operator")
@@ -26,6 +27,7 @@ Figure combined(Figure a, const Figure& b, Combine combine) {
   for (const std::string& name : b.depends_on) {
     if (std::ranges::count(a.depends_on, name) == 0) a.depends_on.push_back(name);
   }
+  a.depends_on_input_dims = a.depends_on_input_dims || b.depends_on_input_dims;
   a.value = a.value && b.value ? std::optional(combine(*a.value, *b.value)) : std::nullopt;
   return a;
 }
@@ -72,7 +74,11 @@ RunFigures figures_of(const Graph& graph) {
     if (value == nullptr || readers_left[value->id()] > 0 || value->producer() == nullptr || &value->graph() != &graph)
       return;
     const std::optional<std::uint64_t> bytes = bytes_of(*value).value;
-    bytes ? live -= *bytes : --unsized;
+    if (bytes) {
+      live -= *bytes;
+    } else {
+      --unsized;
+    }
   };
   for (const Node& node : graph.nodes()) {
     RunFigures inner{{0}, {0}, {0}};
@@ -89,7 +95,11 @@ RunFigures figures_of(const Graph& graph) {
       const Figure bytes = output != nullptr ? bytes_of(*output) : Figure{0};
       figures.intermediate_bytes = figures.intermediate_bytes + bytes;
       figures.peak_bytes = larger(figures.peak_bytes, bytes);
-      bytes.value ? live += *bytes.value : ++unsized;
+      if (bytes.value) {
+        live += *bytes.value;
+      } else {
+        ++unsized;
+      }
     }
     const Figure now = Figure{live} + inner.peak_bytes;
     figures.peak_bytes = larger(figures.peak_bytes, now);

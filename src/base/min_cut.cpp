@@ -48,7 +48,11 @@ void MinCut::saturate(const std::vector<int>& distances) {
     } else if (tried[vertex] < leaving_[vertex].size()) {
       const size_t edge = leaving_[vertex][tried[vertex]];
       const bool leads_on = edges_[edge].room > 0 && distances[edges_[edge].to] == distances[vertex] - 1;
-      leads_on ? path.push_back(edge) : static_cast<void>(++tried[vertex]);
+      if (leads_on) {
+        path.push_back(edge);
+      } else {
+        ++tried[vertex];
+      }
     } else if (path.empty()) {
       return;
     } else {

@@ -1,6 +1,9 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +12,9 @@
 
 namespace onnxsmith {
 namespace {
+
+// Debian builds Abseil with a string_view of its own.
+absl::string_view for_abseil(std::string_view text) { return {text.data(), text.size()}; }
 
 bool is_displayable(char32_t code) {
   const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
@@ -72,9 +78,7 @@ std::string quote(std::string_view name) {
   return fmt::format("\"{}{}\"", printable(name.substr(0, kLongest)), name.size() > kLongest ? "..." : "");
 }
 
-std::string with_commas(std::uint64_t number) {
-  return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", with_commas(number / 1000), number % 1000);
-}
+std::string with_commas(std::uint64_t number) { return fmt::to_string(fmt::group_digits(number)); }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
@@ -90,41 +94,25 @@ std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} TB", amount);
 }
 
-std::string format_dims(std::span<const std::int64_t> dims) {
-  std::string text;
-  for (const std::int64_t dim : dims) text += (text.empty() ? "" : ",") + std::to_string(dim);
-  return "[" + text + "]";
-}
+std::string format_dims(std::span<const std::int64_t> dims) { return fmt::format("[{}]", fmt::join(dims, ",")); }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find(separator);
-    parts.push_back(text.substr(0, end));
-  }
+  for (const absl::string_view part : absl::StrSplit(for_abseil(text), separator))
+    parts.emplace_back(part.data(), part.size());
   return parts;
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(for_abseil(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 32) : letter;
-  return result;
-}
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(for_abseil(text)); }
 
 bool matches_glob(std::string_view pattern, std::string_view text) {
   // After a mismatch, the last "*" takes one more character.

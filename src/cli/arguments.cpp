@@ -3,11 +3,11 @@
 #include <CLI/CLI.hpp>
 
 #include "base/fail.h"
-#include "platform/system.h"
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/flag_values.h"
 #include "cli/terminal.h"
+#include "platform/system.h"
 #include "verify/samples/sample_files.h"
 
 namespace onnxsmith::cli {

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/fail.h"
-#include "platform/folder.h"
 #include "cli/terminal.h"
 #include "driver/destination.h"
+#include "platform/folder.h"
 
 namespace onnxsmith::cli {
 namespace {

@@ -12,8 +12,9 @@ namespace {
 std::string choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   std::vector<std::string> choices = type == "TARGET" ? targets() : std::vector<std::string>();
-  for (const RuleDescription& rule : type.starts_with("RULE") ? rules() : std::vector<RuleDescription>())
-    choices.push_back(rule.name);
+  if (type.starts_with("RULE")) {
+    for (const RuleDescription& rule : rules()) choices.push_back(rule.name);
+  }
   for (const std::string_view choice : split(type, '|')) {
     if (choice != type) choices.emplace_back(choice);
   }

@@ -16,7 +16,8 @@ std::vector<FindingGroup> grouped(std::span<const Finding> findings) {
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, size_t> places;
   for (const Finding& finding : findings) {
     const auto [place, is_new] = places.try_emplace({finding.code, finding.message, finding.fix}, groups.size());
-    (is_new ? groups.emplace_back() : groups[place->second]).push_back(&finding);
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&finding);
   }
   return groups;
 }

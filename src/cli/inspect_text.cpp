@@ -90,10 +90,8 @@ std::string inspection_text(const InspectReport& report, bool verbose) {
   text += weight_lines(report, verbose) + heading("one run") + figure_row("multiply-adds", report.macs, with_commas) +
           figure_row("intermediate tensors", report.intermediate_bytes, format_bytes) +
           figure_row("their peak", report.peak_bytes, format_bytes);
-  const auto is_dim = [](const std::string& name) {
-    return name.find(' ') == std::string::npos || name == "an unnamed dim";
-  };
-  if (std::ranges::any_of(report.intermediate_bytes.depends_on, is_dim))
+
+  if (report.intermediate_bytes.depends_on_input_dims)
     text += styled("  --dim NAME=SIZE and --input-shape NAME=1,3,8,8 settle dims", Style::dim) + "\n";
 
   if (!report.node_list.empty())

@@ -3,13 +3,13 @@
 #include <cstdlib>
 #include <future>
 
-#include "platform/caller.h"
 #include "base/fail.h"
-#include "platform/signals.h"
 #include "cli/commands.h"
 #include "cli/outcome.h"
 #include "cli/terminal.h"
 #include "ops/schema.h"
+#include "platform/caller.h"
+#include "platform/signals.h"
 
 namespace onnxsmith::cli {
 namespace {

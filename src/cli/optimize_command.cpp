@@ -9,8 +9,8 @@
 #include "cli/progress_bar.h"
 #include "cli/terminal.h"
 #include "cli/text_report.h"
-#include "onnxsmith/onnxsmith.h"
 #include "driver/optimize.h"
+#include "onnxsmith/onnxsmith.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -96,7 +96,11 @@ int run(const OptimizeCommand& command) {
   });
 
   bar.interrupt([&] {
-    print(command.json ? json_report(outcomes) : prints_text && !batch.is_single ? total_line(outcomes) : "");
+    if (command.json) {
+      print(json_report(outcomes));
+    } else if (prints_text && !batch.is_single) {
+      print(total_line(outcomes));
+    }
   });
   if (outcomes.front().report.written) page.add_inspection("after", outcomes.front().report.output, {});
   if (outcomes.front().report.before.bytes > 0) page.write("optimize", json_report(outcomes));

@@ -2,10 +2,10 @@
 
 #include "base/embedded.h"
 #include "base/fail.h"
-#include "platform/folder.h"
-#include "platform/temporary_file.h"
 #include "base/text.h"
 #include "cli/json_report.h"
+#include "platform/folder.h"
+#include "platform/temporary_file.h"
 
 namespace onnxsmith::cli {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "platform/system.h"
 #include "base/text.h"
+#include "platform/system.h"
 
 namespace onnxsmith::cli {
 namespace {

@@ -72,8 +72,8 @@ std::string verdict_lines(const Verification& verdict, bool verbose) {
                                                           : ": the result was not run against the input\n";
   }
   for (const std::string& note : verdict.notes) text += "  note: " + printable(note) + "\n";
-  for (const std::string& sample : verbose ? verdict.samples : std::vector<std::string>())
-    text += "  sample: " + printable(sample) + "\n";
+  if (!verbose) return text;
+  for (const std::string& sample : verdict.samples) text += "  sample: " + printable(sample) + "\n";
   return text;
 }
 

@@ -13,7 +13,7 @@ std::optional<Withdrawal> find_faulty_step(const Journal& journal, RuleFilter fi
                                            const std::function<bool(const RuleFilter&)>& differs) {
   std::vector<const Journal::Step*> steps;
   for (const Journal::Step& step : journal.steps()) {
-    if (step.rule->can_be_withdrawn()) steps.push_back(&step);
+    if (step.rule->can_be_withdrawn) steps.push_back(&step);
   }
   const auto differs_after = [&](size_t count) {
     filter.step_limit = count;
@@ -23,7 +23,11 @@ std::optional<Withdrawal> find_faulty_step(const Journal& journal, RuleFilter fi
   size_t sound = 0;
   for (size_t faulty = steps.size(); faulty - sound > 1;) {
     const size_t middle = (sound + faulty) / 2;
-    (differs_after(middle) ? faulty : sound) = middle;
+    if (differs_after(middle)) {
+      faulty = middle;
+    } else {
+      sound = middle;
+    }
   }
   return Withdrawal{std::string(steps[sound]->rule->name), steps[sound]->subject};
 }

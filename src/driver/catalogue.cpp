@@ -2,95 +2,64 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "base/fail.h"
+#include "base/text.h"
+#include "driver/pipeline.h"
 #include "onnxsmith/onnxsmith.h"
-#include "transforms/opset/change_opset.h"
-#include "transforms/minimize/compact_constants.h"
-#include "transforms/simplify/dead_code.h"
-#include "transforms/repair/declarations.h"
 #include "transforms/edit/fix_dims.h"
-#include "transforms/simplify/fold.h"
 #include "transforms/edit/free_batch.h"
-#include "transforms/simplify/inline_functions.h"
 #include "transforms/edit/interface_edits.h"
-#include "transforms/simplify/merge_nodes.h"
-#include "transforms/minimize/narrow_types.h"
-#include "precision/plan.h"
-#include "transforms/repair/repair_reshape.h"
-#include "transforms/repair/repair_structure.h"
-#include "transforms/repair/repair_types.h"
-#include "transforms/simplify/rule_out_branches.h"
-#include "transforms/minimize/strip.h"
-#include "transforms/simplify/weights.h"
-#include "transforms/simplify/rules/rules.h"
+#include "transforms/fuse/fusion_rules.h"
 #include "transforms/legalize/legal_rules.h"
+#include "transforms/minimize/memory_rules.h"
+#include "transforms/opset/change_opset.h"
+#include "transforms/simplify/dead_code.h"
+#include "transforms/simplify/inline_functions.h"
+#include "transforms/simplify/merge_nodes.h"
+#include "transforms/simplify/rules/rules.h"
+#include "transforms/simplify/weights.h"
 
 namespace onnxsmith {
+namespace {
+
+// At a node, the first rule that applies wins, so this order matters.
+constexpr std::array kRuleFamilies{
+    no_op_rules,     size_rules,       control_flow_rules, sequence_rules,  activation_rules, normalization_rules,
+    cast_rules,      arithmetic_rules, reshape_rules,      transpose_rules, slice_rules,      concat_rules,
+    reduction_rules, padding_rules,    affine_rules,       matrix_rules,    resize_rules,     operand_rules,
+    type_rules,      expansion_rules,  nonstandard_rules,  memory_rules};
+
+// Release 0.1 lists these first in their phases, in another order than they run in. Nothing is ever added here.
+constexpr std::array kListedFirst{&kFixDims,           &kRaiseOpset,          &kLowerOpset,    &kCutGraph,
+                                  &kFreeBatch,         &kDropUnusedInputs,    &kRenameValues,  &kRemoveDeadNodes,
+                                  &kRemoveDeadWeights, &kRemoveDeadFunctions, &kLiftConstants, &kMergeWeights,
+                                  &kMergeNodes,        &kInlineFunctions,     &kFoldShapes,    &kFoldConstants};
+
+}  // namespace
 
 const std::vector<Rule>& builtin_rules() {
   static const std::vector<Rule> rules = [] {
-    std::vector<Rule> all = simplification_rules();
-    for (const auto family :
-         {resize_rules, operand_rules, type_rules, expansion_rules, nonstandard_rules, memory_rules})
-      std::ranges::move(family(), std::back_inserter(all));
+    std::vector<Rule> all;
+    for (const auto family : kRuleFamilies) std::ranges::move(family(), std::back_inserter(all));
     return all;
   }();
   return rules;
 }
 
-const Rule& builtin_rule(std::string_view name) {
-  return *std::ranges::find(builtin_rules(), name, [](const Rule& rule) { return rule.info.name; });
-}
-
 std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules) {
-  std::vector<const RuleInfo*> all{
-      &kCollapseRepeats,
-      &kRenameShadowingValues,
-      &kNormalizeDefaultDomain,
-      &kListInitializers,
-      &kAddOpsetImports,
-      &kSortNodes,
-      &kNameNodes,
-      &kBindSubgraphOutputs,
-      &kRestoreFloat32,
-      &kCastMixedFloats,
-      &kFixReshapeTarget,
-      &kRefreshValueInfo,
-      &kCorrectOutputTypes,
-      &kRemoveDeadNodes,
-      &kRemoveDeadWeights,
-      &kRemoveDeadFunctions,
-      &kLiftConstants,
-      &kMergeWeights,
-      &kMergeNodes,
-      &kFixDims,
-      &kRaiseOpset,
-      &kLowerOpset,
-      &kInlineFunctions,
-      &kFoldShapes,
-      &kFoldConstants,
-      &kMergeSizes,
-      &kRuleOutBranch,
-      &kShareTransposedWeights,
-      &kConvertPrecision,
-      &kCutGraph,
-      &kFreeBatch,
-      &kDropUnusedInputs,
-      &kRenameValues,
-      &kSetMetadata,
-      &kNarrowTypes,
-      &kCompactConstants,
-      &kStripNotes,
-      &kShortenNames,
-  };
+  static const std::vector<const RuleInfo*> of_passes = Pipeline({}, {}).rewrites();
+  std::vector<const RuleInfo*> all = of_passes;
   for (const Rule& rule : rules) all.push_back(&rule.info);
-  std::ranges::stable_sort(all, {}, &RuleInfo::phase);
+  std::ranges::stable_sort(all, {}, [](const RuleInfo* rule) {
+    return std::pair(rule->phase, std::ranges::find(kListedFirst, rule) - kListedFirst.begin());
+  });
   return all;
 }
 
 RuleFilter rule_filter_for(const OptimizeOptions& options, std::span<const Rule> rules,
-                            std::vector<std::string>& warnings) {
+                           std::vector<std::string>& warnings) {
   const auto lists = [](const std::vector<std::string>& names, std::string_view name) {
     return std::ranges::find(names, name) != names.end();
   };

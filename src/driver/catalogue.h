@@ -10,15 +10,14 @@
 
 namespace onnxsmith {
 
-// Every local rule: in the order of their phases.
+// Every local rule, in the order of their phases.
 const std::vector<Rule>& builtin_rules();
-const Rule& builtin_rule(std::string_view name);
 
-// The whole-graph passes and the given local rules, in the order of their phases.
+// The rewrites of the pipeline's passes and the given local rules, in the order of their phases.
 std::vector<const RuleInfo*> catalogue(std::span<const Rule> rules);
 
 // What --enable, --disable and --only ask for. An unknown name is a usage error.
 RuleFilter rule_filter_for(const OptimizeOptions& options, std::span<const Rule> rules,
-                            std::vector<std::string>& warnings);
+                           std::vector<std::string>& warnings);
 
 }  // namespace onnxsmith

@@ -4,9 +4,11 @@
 #include <set>
 
 #include "analysis/summary.h"
-#include "ir/interface.h"
+#include "driver/baseline.h"
 #include "driver/defects.h"
 #include "driver/guarded.h"
+#include "driver/pipeline.h"
+#include "ir/interface.h"
 #include "tensor/identity.h"
 
 namespace onnxsmith {
@@ -124,41 +126,30 @@ void note_silent_reader(const Graph& graph, CompareReport& report) {
   }
 }
 
-// The verifier speaks of an input and its result.
-std::string in_terms_of_two(std::string text) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kPhrases{
-      {{"the result differs from the input at", "at"},
-       {"the input runs", "A runs"},
-       {"the result does not", "B does not"},
-       {"the input model", "A"},
-       {"load the input", "load A"},
-       {"refuses the input", "refuses A"}}};
-  for (const auto& [phrase, other] : kPhrases) {
-    if (const size_t at = text.find(phrase); at != std::string::npos) text.replace(at, phrase.size(), other);
-  }
-  return text;
-}
-
 CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const CompareOptions& given) {
   const auto read = [](const fs::path& path, const OptimizeOptions& options) {
     try {
-      return std::make_unique<Workpiece>(path, options, RuleFilter());
+      return read_input(path, options);
     } catch (const Error& error) {
       throw Error(error.kind(), printable(path.string()) + ": " + error.what());
     }
   };
-  const std::unique_ptr<Workpiece> a = read(path_a, {.verification = given.verification});
-  const std::unique_ptr<Workpiece> b = read(path_b, {});
-  const Graph& graph_a = a->model().graph();
-  const Graph& graph_b = b->model().graph();
-  CompareReport report{path_a, path_b, a->before(), b->before(), {}, changed_weights(graph_a, graph_b)};
+  const OptimizeOptions options_a{.verification = given.verification};
+  const OptimizeOptions options_b;
+  Input a = read(path_a, options_a);
+  const Input b = read(path_b, options_b);
+  Model& model_a = a.repaired->model;
+  Model& model_b = b.repaired->model;
+  const Graph& graph_a = model_a.graph();
+  const Graph& graph_b = model_b.graph();
+  CompareReport report{path_a, path_b, a.summary, b.summary, {}, changed_weights(graph_a, graph_b)};
 
   Renaming renamed;
   const bool has_inputs = pair_up(inputs_of(graph_a), inputs_of(graph_b), "input", renamed, report.interface_changes);
   const bool has_outputs =
       pair_up(outputs_of(graph_a), outputs_of(graph_b), "output", renamed, report.interface_changes);
-  const bool b_runs_as_it_is = b->source().encoding == Encoding::binary &&
-                               std::ranges::count(defects_of(*b), Severity::error, &Finding::severity) == 0;
+  const bool b_runs_as_it_is = b.file.encoding == Encoding::binary &&
+                               std::ranges::count(defects_of(*b.repaired), Severity::error, &Finding::severity) == 0;
   VerifyOptions sampling = given.verification;
   // Where only B is static, its shapes are the ones that both take.
   for (const auto& [name, type] : inputs_of(graph_a)) {
@@ -168,16 +159,17 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
       continue;
     sampling.sample_shapes.try_emplace(name, *to_ints(*partner->shape()));
   }
-  Verifier verifier(a->as_reference(), sampling, has_half_floats(a->model()) || has_half_floats(b->model()));
-  b->finish();
+  Baseline baseline(std::move(a.repaired), a, options_a, sampling, has_half_floats(model_a) || has_half_floats(model_b),
+                    kModelsAAndB);
+  Verifier& verifier = baseline.verifier();
+  Pipeline(b, options_b).run(Stage::declare, *b.repaired);
   const std::optional<Runnable> repaired_b =
-      b_runs_as_it_is ? std::nullopt : std::make_optional<Runnable>(b->model(), Arithmetic::native);
-  const Candidate candidate{b->model(), repaired_b ? repaired_b->path() : path_b, renamed};
+      b_runs_as_it_is ? std::nullopt : std::make_optional<Runnable>(model_b, Arithmetic::native);
+  const Candidate candidate{model_b, repaired_b ? repaired_b->path() : path_b, renamed};
 
   if (has_inputs) report.verification = verifier.check(candidate);
   Verification& verdict = report.verification;
-  verdict.reason = in_terms_of_two(std::move(verdict.reason));
-  std::ranges::transform(verdict.notes, verdict.notes.begin(), in_terms_of_two);
+
   if (verdict.max_error) report.outputs = verifier.errors_of(candidate, Verifier::Values::outputs);
   if (!has_inputs || !has_outputs) {
     verdict.status = VerificationStatus::differs;

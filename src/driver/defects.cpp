@@ -29,6 +29,7 @@ constexpr std::array kDefects{
     Defect{&kAddOpsetImports, Severity::error, "missing-opset-import", "a domain is used and not imported"},
     Defect{&kSortNodes, Severity::error, "unsorted-node", "a node comes after one that reads it"},
     Defect{&kNameNodes, Severity::note, "unnamed-node", "a node has no name"},
+    Defect{&kRenameRepeatedNodes, Severity::error, "repeated-node-name", "a node has the name of another"},
     Defect{&kBindSubgraphOutputs, Severity::error, "unbound-output",
            "a subgraph or a function returns a value that it does not make"},
     Defect{&kRestoreFloat32, Severity::error, "narrowed-input", "an input that must be float32 has 16 bits"},
@@ -47,25 +48,21 @@ Finding beyond_repair(const std::string& problem) {
   return {Severity::error, "beyond-repair", "", std::string(split(problem, '\n').front())};
 }
 
-std::vector<Finding> defects_of(const Workpiece& work) {
+std::vector<Finding> defects_of(const Context& repaired) {
   std::vector<Finding> findings;
-  for (const Journal::Step& step : work.journal().steps()) {
+  for (const Journal::Step& step : repaired.journal.steps()) {
     const auto* defect = std::ranges::find(kDefects, step.rule, &Defect::repair);
     if (defect == kDefects.end()) continue;
-    // The step records by how much the name grew: by all of it, if there was none.
-    const bool was_repeated = step.rule == &kNameNodes && -step.bytes_saved < std::ssize(step.subject);
-    findings.push_back(was_repeated ? Finding{Severity::error, "repeated-node-name", step.subject,
-                                              "a node has the name of another", "optimize"}
-                                    : Finding{defect->severity, std::string(defect->code), step.subject,
-                                              std::string(defect->message), "optimize"});
+    findings.push_back(
+        {defect->severity, std::string(defect->code), step.subject, std::string(defect->message), "optimize"});
   }
-  for (const auto& [node, problem] : work.contradictions()) {
+  for (const auto& [node, problem] : repaired.inferrer.contradictions()) {
     // In a subgraph it may be a branch that is never taken.
     if (!node->is_erased())
       findings.push_back({node->graph().is_main() ? Severity::error : Severity::warning, "invalid-node", node->name,
                           printable(node->op_type) + " cannot run: " + problem});
   }
-  for_each_node(work.model(), [&](const Node& node) {
+  for_each_node(repaired.model, [&](const Node& node) {
     if (!node.domain.empty() || node.function != nullptr ||
         find_schema("", node.op_type, node.graph().opset()) != nullptr)
       return;

@@ -64,14 +64,15 @@ Storage Destination::storage(bool input_has_data_file) const {
 
 ModelAccess Destination::access_for(const StagedModel& staged) const {
   ModelAccess access{FileAccess::of(path_), std::nullopt};
+  if (!access.model) return {std::nullopt, FileAccess::of(data_path_of(path_))};
   // Weights that were private stay so, wherever they move.
-  for (const fs::path& old_data : access.model ? data_files_of(path_) : std::vector<fs::path>()) {
+  for (const fs::path& old_data : data_files_of(path_)) {
     const std::optional<FileAccess> found = FileAccess::of(old_data);
     if (!access.data) access.data = found;
     if (found) access.data->mode &= found->mode;
   }
   if (access.data && !staged.has_data_file()) access.model->mode &= access.data->mode | 0700;
-  if (!access.data) access.data = access.model ? access.model : FileAccess::of(data_path_of(path_));
+  if (!access.data) access.data = access.model;
   return access;
 }
 

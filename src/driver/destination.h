@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <optional>
 
-#include "platform/file_stamp.h"
+#include "driver/neighbours.h"
 #include "format/staged_model.h"
 #include "onnxsmith/report.h"
-#include "driver/neighbours.h"
+#include "platform/file_stamp.h"
 
 namespace onnxsmith {
 

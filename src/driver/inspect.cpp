@@ -4,13 +4,15 @@
 #include "analysis/figures.h"
 #include "analysis/summary.h"
 #include "analysis/weight_census.h"
+#include "driver/assess.h"
+#include "driver/defects.h"
+#include "driver/guarded.h"
+#include "driver/input.h"
 #include "format/fields.h"
 #include "format/wire_reader.h"
 #include "ir/interface.h"
-#include "driver/defects.h"
-#include "driver/guarded.h"
 #include "targets/assessment.h"
-#include "targets/neurogolf.h"
+#include "transforms/simplify/inline_functions.h"
 
 namespace onnxsmith {
 namespace {
@@ -43,12 +45,14 @@ void describe_file(const LoadedModel& loaded, InspectReport& report) {
   count_weights(model, !loaded.notes.lacks_data, report);
 }
 
-void describe_run(Workpiece& work, const InspectOptions& options, InspectReport& report) {
-  report.findings = defects_of(work);
-  if (!options.target.empty()) work.assess(file_facts(report.input, work.source()), report.findings);
+void describe_run(const Input& input, const InspectOptions& options, InspectReport& report) {
+  Context& repaired = *input.repaired;
+  report.findings = defects_of(repaired);
+  if (!options.target.empty()) assess(repaired, input.target, file_facts(input.path, input.file), report.findings);
   sort_findings(report.findings);
-  work.inline_functions();
-  const Graph& graph = work.model().graph();
+
+  inline_all_functions(repaired);
+  const Graph& graph = repaired.model.graph();
   describe_interface(graph, true, report);
   RunFigures figures = figures_of(graph);
   report.macs = std::move(figures.macs);
@@ -70,19 +74,20 @@ void describe_run(Workpiece& work, const InspectOptions& options, InspectReport&
 
 InspectReport run_inspect(const fs::path& input, const InspectOptions& given) {
   const OptimizeOptions options{.dims = given.dims, .input_shapes = given.input_shapes, .target = given.target};
-  const bool is_golf = names_neurogolf(given.target);
+  const NamedTarget target = find_target(given.target);
+  const Scorer* scorer = target.scorer();
   InspectReport report{.input = input};
   LoadedModel loaded = read_model(input, Leniency::lenient);
   describe_file(loaded, report);
-  if (is_golf) report.neurogolf = score_for_neurogolf(*loaded.model, file_facts(input, loaded)).score;
+  if (scorer != nullptr) report.neurogolf = scorer->score(*loaded.model, file_facts(input, loaded)).score;
 
   std::vector<std::string> problems = loaded.notes.problems;
   try {
     if (problems.empty()) {
-      Workpiece work(input, std::move(loaded), options, {});
+      const Input repaired = repair_input(input, std::move(loaded), options);
       // Now that the nodes are resolved, their kernels can be looked up.
-      if (is_golf && report.neurogolf->accepted) report.neurogolf = work.before().neurogolf;
-      describe_run(work, given, report);
+      if (scorer != nullptr && report.neurogolf->accepted) report.neurogolf = repaired.summary.neurogolf;
+      describe_run(repaired, given, report);
     }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::input) throw;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/folder.h"
-#include "platform/temporary_file.h"
 #include "base/text.h"
 #include "format/data_locations.h"
 #include "onnxsmith/error.h"
+#include "platform/folder.h"
+#include "platform/temporary_file.h"
 
 namespace onnxsmith {
 namespace {

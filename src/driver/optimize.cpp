@@ -8,25 +8,29 @@
 
 #include "analysis/summary.h"
 #include "base/fail.h"
+#include "driver/assess.h"
+#include "driver/baseline.h"
 #include "driver/blame.h"
-#include "precision/calibration.h"
 #include "driver/catalogue.h"
 #include "driver/destination.h"
-#include "driver/score_search.h"
 #include "driver/guarded.h"
-#include "precision/precision_report.h"
+#include "driver/pipeline.h"
 #include "driver/rule_watch.h"
+#include "driver/score_search.h"
 #include "driver/suggestions.h"
-#include "driver/workpiece.h"
-#include "transforms/custom/rule_file.h"
+#include "precision/calibration.h"
+#include "precision/precision_report.h"
 #include "targets/assessment.h"
 #include "targets/target.h"
+#include "transforms/custom/rule_file.h"
 #include "verify/verifier.h"
 
 namespace onnxsmith {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool is_scored(const OptimizeOptions& options) { return find_target(options.target).scorer() != nullptr; }
 
 void check_options(const OptimizeOptions& options) {
   const std::optional<double> tolerance = options.verification.tolerance;
@@ -36,7 +40,7 @@ void check_options(const OptimizeOptions& options) {
     fail_usage("--weights-only contradicts {}\nLeave one out.",
                options.convert_io ? "--convert-io" : "--precision fp32");
   }
-  if (names_neurogolf(options.target) &&
+  if (is_scored(options) &&
       (options.minimize == Minimize::size || options.precision || options.weights_only || options.external_data)) {
     fail_usage(
         "--target neurogolf chooses types and storage itself\nLeave out --minimize size, --precision, --weights-only "
@@ -80,32 +84,59 @@ class Job {
 
  private:
   void make_result() {
-    filter_ = rule_filter_for(options_, rules_, report_.warnings);
-    progress("reading", 0);
-    input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
-    work_ = std::make_unique<Workpiece>(report_.input, options_, filter_);
-    for (const fs::path& path : work_->source().data_files) input_stamps_.emplace(path, FileStamp::of(path));
-    report_.output = destination_.emplace(report_.input, options_, neighbours_).path();
-    if (options_.verify && !options_.dry_run) prepare_verifier();
+    read();
+    if (is_verifying())
+      baseline_.emplace(input_.repaired->clone(), input_, options_, options_.verification,
+                        half_type_of(options_).has_value(), kInputAndResult);
 
     progress("simplifying", 0);
-    work_->transform(rules_, [&](const Rule& rule, const Node& root, std::string_view reason) {
-      watch_.note(rule, root, reason);
-      if (on_decline_) on_decline_(rule, root, reason);
+    transform([&](const Rule& rule, const Node& root, const Decline& decline) {
+      watch_.note(rule, root, decline);
+      if (on_decline_) on_decline_(rule, root, decline);
     });
-    const bool changes_precision = options_.precision || options_.weights_only;
-    if (changes_precision && !verifier_) work_->convert_precision({});
-    stage();
-    if (!options_.dry_run) write();
-    if (verifier_) {
-      // Before any change of precision, whose rounding would hide a faulty rewrite.
-      verify();
-      while (report_.verification.status == VerificationStatus::differs && withdraw_faulty_step()) verify();
-      if (changes_precision && report_.verification.status != VerificationStatus::differs) convert_and_verify();
+    if (is_verifying()) {
+      // The precision is changed only afterwards, since its rounding would hide a faulty rewrite.
+      write_and_verify();
+      while (differs() && withdraw_faulty_step()) write_and_verify();
+      if (changes_precision() && !differs()) convert_and_verify();
     } else {
+      pipeline_->run(Stage::convert, *work_);
+      stage();
+      if (!options_.dry_run) write();
       report_.verification.reason = options_.dry_run ? "--dry-run" : "--no-verify";
     }
     describe();
+  }
+
+  bool is_verifying() const { return options_.verify && !options_.dry_run; }
+  bool changes_precision() const { return options_.precision || options_.weights_only; }
+  bool differs() const { return report_.verification.status == VerificationStatus::differs; }
+  Verifier& verifier() { return baseline_->verifier(); }
+
+  void read() {
+    filter_ = rule_filter_for(options_, rules_, report_.warnings);
+    progress("reading", 0);
+    input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
+    input_ = read_input(report_.input, options_, filter_);
+    for (const fs::path& path : input_.file.data_files) input_stamps_.emplace(path, FileStamp::of(path));
+    report_.output = destination_.emplace(report_.input, options_, neighbours_).path();
+  }
+
+  std::unique_ptr<Context> repaired_with(RuleFilter filter) const {
+    std::unique_ptr<Context> context = input_.repaired->clone();
+    context->journal.set_filter(std::move(filter));
+    return context;
+  }
+
+  void transform(DeclineListener on_decline) {
+    staged_.reset();
+    // Only verification ever starts again from the repaired model.
+    work_ = is_verifying() ? repaired_with(filter_) : std::move(input_.repaired);
+    pipeline_.emplace(input_, options_, rules_, folding_engine(options_));
+    work_->on_decline = std::move(on_decline);
+    pipeline_->run(Stage::transform, *work_);
+    work_->on_decline = nullptr;
+    if (is_verifying() && changes_precision()) simplified_ = work_->clone();
   }
 
   // A mapped file shows what others write to it, and the runtime reads it anew.
@@ -122,15 +153,10 @@ class Job {
     if (options_.progress) options_.progress(stage, done);
   }
 
-  void prepare_verifier() {
-    repaired_.emplace(report_.input, options_, filter_);
-    verifier_.emplace(repaired_->as_reference(), options_.verification, half_type_of(options_).has_value());
-  }
-
   void stage() {
-    work_->finish();
-    work_->conclude();
-    staged_.emplace(work_->model(), report_.output, destination_->storage(!work_->source().data_files.empty()));
+    pipeline_->run(Stage::declare, *work_);
+    pipeline_->run(Stage::conclude, *work_);
+    staged_.emplace(work_->model, report_.output, destination_->storage(!input_.file.data_files.empty()));
   }
 
   void write() {
@@ -138,58 +164,54 @@ class Job {
     staged_->write(destination_->access_for(*staged_), [&](double done) { progress("writing", done); });
   }
 
-  Candidate candidate() const { return work_->as_candidate(staged_->runnable_path()); }
+  Candidate candidate() const { return Candidate::of(*work_, staged_->runnable_path()); }
 
-  void verify() {
+  void write_and_verify() {
+    stage();
+    write();
     progress("verifying", 0);
-    report_.verification = verifier_->check(candidate());
-  }
-
-  std::unique_ptr<Workpiece> remake(const RuleFilter& filter) const {
-    auto work = std::make_unique<Workpiece>(report_.input, options_, filter);
-    work->transform(rules_);
-    return work;
+    report_.verification = verifier().check(candidate());
   }
 
   void convert_and_verify() {
-    const auto convert_with = [&](const MeasuredReasons& reasons) {
-      staged_.reset();
-      work_ = remake(filter_);
-      work_->convert_precision(reasons);
-      stage();
-      write();
-      verify();
-    };
     staged_.reset();
+    work_.reset();
     faulty_.reset();
-    const std::optional<DType> half = half_type_of(options_);
-    if (!half || report_.verification.status != VerificationStatus::verified) {
-      convert_with({});
+    const Trials trials{*simplified_, pipeline_->plan_precision(*simplified_),
+                        [&](Context& trial) { pipeline_->run(Stage::declare, trial); }, verifier()};
+    if (!half_type_of(options_) || report_.verification.status != VerificationStatus::verified) {
+      convert_keeping({});
       return;
     }
-    const Remake simplified = [&] { return remake(filter_); };
-    MeasuredReasons measured =
-        calibrate(simplified, *verifier_, *half, [&](double done) { progress("measuring", done); });
-    convert_with(measured);
-    if (report_.verification.status != VerificationStatus::differs || !verifier_->optimizer_failure(candidate()))
-      return;
+    MeasuredReasons measured = calibrate(trials, options_, [&](double done) { progress("measuring", done); });
+    convert_keeping(measured);
+    if (!differs() || !verifier().optimizer_failure(candidate())) return;
     progress("finding what trips the runtime's optimiser", 0);
-    avoid_optimizer_faults(simplified, *verifier_, measured);
-    convert_with(measured);
+    avoid_optimizer_faults(trials, measured);
+    convert_keeping(measured);
+  }
+
+  void convert_keeping(MeasuredReasons reasons) {
+    staged_.reset();
+    work_ = simplified_->clone();
+    pipeline_->keep_in_float32(std::move(reasons));
+    pipeline_->run(Stage::convert, *work_);
+    write_and_verify();
   }
 
   bool replay_differs(const RuleFilter& filter) {
-    std::unique_ptr<Workpiece> replay;
+    const std::unique_ptr<Context> replay = repaired_with(filter);
+    Pipeline pipeline(input_, options_, rules_, folding_engine(options_));
     try {
-      replay = remake(filter);
+      pipeline.run(Stage::transform, *replay);
     } catch (const Error&) {
-      // Too few steps to lower the opset.
+      // The replay has too few steps to lower the opset.
       return false;
     }
-    replay->finish();
-    replay->conclude();
-    const Runnable file(replay->model(), Arithmetic::native);
-    return verifier_->check(replay->as_candidate(file.path())).status == VerificationStatus::differs;
+    pipeline.run(Stage::declare, *replay);
+    pipeline.run(Stage::conclude, *replay);
+    const Runnable file(replay->model, Arithmetic::native);
+    return verifier().check(Candidate::of(*replay, file.path())).status == VerificationStatus::differs;
   }
 
   bool is_faulty_rule_the_users() const {
@@ -198,46 +220,41 @@ class Job {
            });
   }
 
-  // Makes the result again without the rewrite that spoiled it. False if that cannot, or may not, be done.
+  // Transforms the model again without the rewrite that spoiled it. False if that cannot, or may not, be done.
   bool withdraw_faulty_step() {
     constexpr size_t kMostWithdrawals = 12;
     progress("finding the faulty rewrite", 0);
-    faulty_ =
-        find_faulty_step(work_->journal(), filter_, [&](const RuleFilter& each) { return replay_differs(each); });
+    faulty_ = find_faulty_step(work_->journal, filter_, [&](const RuleFilter& each) { return replay_differs(each); });
     if (!faulty_ || is_faulty_rule_the_users() || options_.strict || report_.withdrawn.size() == kMostWithdrawals)
       return false;
 
     report_.withdrawn.push_back(*faulty_);
     report_.warnings.push_back(withdraw_last(report_.withdrawn, catalogue(rules_), filter_));
-    staged_.reset();
-    work_ = remake(filter_);
-    stage();
-    write();
+    transform({});
     return true;
   }
 
   void describe() {
-    report_.before = work_->before();
-    report_.after = work_->summarize_result();
+    report_.before = input_.summary;
+    report_.after = summarize_result(work_->model, input_.target, options_);
     report_.after.bytes = staged_->size();
     for (const auto& [name, values] : options_.verification.assume_values)
       report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
     if (options_.trace && report_.verification.max_error)
-      report_.trace = verifier_->errors_of(candidate(), Verifier::Values::some);
-    report_.changes = work_->journal().changes();
-    watch_.report(work_->journal(), report_);
-    const std::vector<std::string> warnings = work_->journal().warnings();
+      report_.trace = verifier().errors_of(candidate(), Verifier::Values::some);
+    report_.changes = work_->journal.changes();
+    watch_.report(work_->journal, report_);
+    const std::vector<std::string> warnings = work_->journal.warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
     if (options_.single_file && staged_->has_data_file())
       report_.warnings.emplace_back("the model is over the 2 GiB that one file can hold, so it has a data file");
     if (staged_->dropped_notes())
       report_.warnings.emplace_back(
           "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
-    report_.suggestions = suggestions_for(work_->model().graph(), work_->journal());
-    if (options_.precision || options_.weights_only)
-      report_precision(work_->model(), options_, work_->regions(), report_);
+    report_.suggestions = suggestions_for(*work_);
+    if (changes_precision()) report_precision(work_->model, options_, pipeline_->kept_regions(), report_);
     if (options_.target.empty()) return;
-    report_.target = work_->assess_result(report_.findings);
+    report_.target = assess(*work_, input_.target, file_facts(work_->model), report_.findings);
     sort_findings(report_.findings);
   }
 
@@ -271,9 +288,11 @@ class Job {
   RuleFilter filter_;
   std::map<fs::path, FileStamp> input_stamps_;
   std::optional<Destination> destination_;
-  std::optional<Workpiece> repaired_;  // the verifier's view of the input
-  std::optional<Verifier> verifier_;
-  std::unique_ptr<Workpiece> work_;
+  Input input_;
+  std::optional<Baseline> baseline_;
+  std::optional<Pipeline> pipeline_;
+  std::unique_ptr<Context> simplified_;  // each trial of a precision is made on a clone of it
+  std::unique_ptr<Context> work_;
   std::optional<StagedModel> staged_;
   RuleWatch watch_;
   std::optional<Withdrawal> faulty_;
@@ -282,8 +301,8 @@ class Job {
 OptimizeReport run_job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
                        Neighbours& neighbours, const DeclineListener& on_decline) {
   check_options(options);
-  const bool is_golf = names_neurogolf(options.target);
-  return Job(rules, input, is_golf ? best_scoring_options(input, options, rules) : options, neighbours, on_decline).run();
+  const OptimizeOptions chosen = is_scored(options) ? best_scoring_options(input, options, rules) : options;
+  return Job(rules, input, chosen, neighbours, on_decline).run();
 }
 
 }  // namespace

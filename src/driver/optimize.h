@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "onnxsmith/onnxsmith.h"
 #include "driver/neighbours.h"
+#include "onnxsmith/onnxsmith.h"
 #include "rewrite/apply_rules.h"
 
 namespace onnxsmith {

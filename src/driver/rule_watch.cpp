@@ -5,20 +5,19 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "driver/catalogue.h"
-#include "rewrite/rewriter.h"
 
 namespace onnxsmith {
 
-void RuleWatch::note(const Rule& rule, const Node& root, std::string_view reason) {
-  if (rule.info.is_users && reason == Rewriter::kOtherType) {
+void RuleWatch::note(const Rule& rule, const Node& root, const Decline& decline) {
+  if (rule.info.is_users && decline.is_mistyped) {
     throw Error(
         ErrorKind::verification,
         fmt::format(
             "the rule {} is wrong at the {}: {}\nNothing was written. Correct the rule, or add a condition to it.",
-            quote(rule.info.name), root.describe(), reason));
+            quote(rule.info.name), root.describe(), decline.reason));
   }
   if (rule.info.is_users || std::ranges::count(options_.explain, rule.info.name) > 0)
-    reasons_[rule.info.name][root.name] = reason;
+    reasons_[rule.info.name][root.name] = decline.reason;
 }
 
 std::vector<std::string> RuleWatch::reasons_of(const RuleInfo& rule, const Journal& journal) const {
@@ -37,6 +36,16 @@ std::vector<std::string> RuleWatch::reasons_of(const RuleInfo& rule, const Journ
   return lines;
 }
 
+std::string RuleWatch::why_nothing_matched(const RuleInfo& rule) const {
+  if (rule.is_users) return "never applied: no node has the operator in which its pattern ends";
+  std::string_view condition;
+  if (rule.phase == Phase::legalize) condition = " that the target objects to";
+  if (rule.phase == Phase::minimize) condition = " under --minimize";
+  const bool is_local = std::ranges::any_of(rules_, [&](const Rule& each) { return each.info.name == rule.name; });
+  return fmt::format("found nothing{} to act on{} ({})", condition,
+                     is_local ? "" : "; it works on the whole graph, and has no near misses", rule.summary);
+}
+
 void RuleWatch::report(const Journal& journal, OptimizeReport& report) const {
   for (const RuleInfo* rule : catalogue(rules_)) {
     const bool is_explained = std::ranges::count(options_.explain, rule->name) > 0;
@@ -51,20 +60,16 @@ void RuleWatch::report(const Journal& journal, OptimizeReport& report) const {
             reasons.empty() ? "no node has the operator in which its pattern ends" : "it " + reasons.front()));
       continue;
     }
-    const auto local = std::ranges::find(rules_, rule->name, [](const Rule& each) { return each.info.name; });
-    const std::string_view condition = rule->phase == Phase::legalize   ? " that the target objects to"
-                                       : rule->phase == Phase::minimize ? " under --minimize"
-                                                                        : "";
-    const std::string outcome =
-        change != report.changes.end()
-            ? fmt::format("applied {}, first at {}", counted(change->count, "time"), quote(change->examples.front()))
-        : !journal.is_enabled(*rule) ? "is switched off"
-        : !reasons.empty()           ? "never applied"
-        : rule->is_users
-            ? "never applied: no node has the operator in which its pattern ends"
-            : fmt::format("found nothing{} to act on{} ({})", condition,
-                          local == rules_.end() ? "; it works on the whole graph, and has no near misses" : "",
-                          rule->summary);
+    std::string outcome;
+    if (change != report.changes.end()) {
+      outcome = fmt::format("applied {}, first at {}", counted(change->count, "time"), quote(change->examples.front()));
+    } else if (!journal.is_enabled(*rule)) {
+      outcome = "is switched off";
+    } else if (!reasons.empty()) {
+      outcome = "never applied";
+    } else {
+      outcome = why_nothing_matched(*rule);
+    }
     report.explanations.push_back(fmt::format("{} {}", name, outcome));
     for (const std::string& reason : reasons) report.explanations.push_back(fmt::format("{} {}", name, reason));
   }

@@ -41,7 +41,9 @@ void suggest_opsets(const Journal& journal, std::vector<std::string>& suggestion
 
 }  // namespace
 
-std::vector<std::string> suggestions_for(const Graph& graph, const Journal& journal) {
+std::vector<std::string> suggestions_for(const Context& result) {
+  const Graph& graph = result.model.graph();
+  const Journal& journal = result.journal;
   std::vector<std::string> suggestions;
   suggest_freezing(graph, suggestions);
   const auto unused = std::ranges::find_if(
@@ -50,7 +52,7 @@ std::vector<std::string> suggestions_for(const Graph& graph, const Journal& jour
     suggestions.push_back(
         fmt::format("Nothing reads the input {}; --drop-unused-inputs removes it.", quote((*unused)->name())));
   // A target or a lower opset is chosen for a reason.
-  if (journal.constraints == nullptr && std::ranges::count(journal.steps(), &kLowerOpset, &Journal::Step::rule) == 0)
+  if (result.constraints == nullptr && std::ranges::count(journal.steps(), &kLowerOpset, &Journal::Step::rule) == 0)
     suggest_opsets(journal, suggestions);
   return suggestions;
 }

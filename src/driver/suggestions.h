@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
 // The flags that would gain more on this model.
-std::vector<std::string> suggestions_for(const Graph& graph, const Journal& journal);
+std::vector<std::string> suggestions_for(const Context& result);
 
 }  // namespace onnxsmith

@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "platform/mapped_file.h"
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/sniff.h"
 #include "format/wire_reader.h"
 #include "ir/limits.h"
+#include "platform/mapped_file.h"
 
 namespace onnxsmith {
 namespace {

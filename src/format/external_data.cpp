@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "platform/folder.h"
 #include "format/fields.h"
 #include "format/wire_reader.h"
+#include "platform/folder.h"
 
 namespace onnxsmith {
 namespace {

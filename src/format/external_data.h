@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "platform/mapped_file.h"
 #include "format/read_notes.h"
+#include "platform/mapped_file.h"
 
 namespace onnxsmith {
 

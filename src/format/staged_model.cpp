@@ -1,10 +1,10 @@
 #include "format/staged_model.h"
 
 #include "base/fail.h"
-#include "platform/folder.h"
 #include "base/text.h"
 #include "format/text_parser.h"
 #include "format/text_printer.h"
+#include "platform/folder.h"
 
 namespace onnxsmith {
 

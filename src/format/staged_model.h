@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "platform/temporary_file.h"
 #include "format/encode.h"
+#include "platform/temporary_file.h"
 
 namespace onnxsmith {
 

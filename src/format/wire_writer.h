@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "platform/temporary_file.h"
 #include "format/wire_reader.h"
+#include "platform/temporary_file.h"
 #include "tensor/tensor.h"
 
 namespace onnxsmith {

@@ -40,7 +40,7 @@ std::int64_t listed_axis(const Node& node, std::string_view attribute, size_t in
 
 }  // namespace
 
-Inferrer::Types Inferrer::infer_if(const Node& node) {
+Inferrer::Types Inferrer::infer_if(Node& node) {
   Graph& when_true = *node.subgraph("then_branch");
   Graph& when_false = *node.subgraph("else_branch");
   infer_graph(when_true, {});
@@ -96,7 +96,7 @@ Inferrer::Types Inferrer::infer_carried(Graph& body, Types inputs, size_t first_
   return types;
 }
 
-Inferrer::Types Inferrer::infer_loop(const Node& node) {
+Inferrer::Types Inferrer::infer_loop(Node& node) {
   Graph& body = *node.subgraph("body");
   const size_t carried = node.inputs().size() - 2;
   if (body.inputs().size() != carried + 2 || body.visible_output_count() != node.outputs().size() + 1 ||
@@ -126,7 +126,7 @@ Inferrer::Types Inferrer::infer_loop(const Node& node) {
   return types;
 }
 
-Inferrer::Types Inferrer::infer_scan(const Node& node) {
+Inferrer::Types Inferrer::infer_scan(Node& node) {
   Graph& body = *node.subgraph("body");
   const auto scanned = static_cast<size_t>(node.integer("num_scan_inputs", 0));
   const size_t carried = node.inputs().size() - scanned;

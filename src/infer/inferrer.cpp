@@ -50,18 +50,34 @@ std::vector<bool> live_nodes(const Graph& graph) {
   nodes.push_back(&graph.result());
   std::vector<bool> is_live(graph.model().node_id_limit());
   is_live[graph.result().id()] = true;
-  const auto mark = [&](const std::vector<Value*>& values) {
+  const auto mark = [&](Values values) {
     for (const Value* value : values) {
       if (value != nullptr && value->producer() != nullptr) is_live[value->producer()->id()] = true;
     }
   };
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (is_live[(*node)->id()]) (*node)->subgraphs().empty() ? mark((*node)->inputs()) : mark(dependencies(**node));
+    if (!is_live[(*node)->id()]) continue;
+    if ((*node)->subgraphs().empty()) {
+      mark((*node)->inputs());
+    } else {
+      mark(dependencies(**node));
+    }
   }
   return is_live;
 }
 
 }  // namespace
+
+Inferrer::Inferrer(Model& clone, const Inferrer& other)
+    : model_(clone),
+      facts_(clone),
+      is_seeded_(other.is_seeded_),
+      contradictions_(other.contradictions_),
+      call_budget_(other.call_budget_) {
+  facts_.has_learned = other.facts_.has_learned;
+  facts_.has_equalities = other.facts_.has_equalities;
+  for (Contradiction& each : contradictions_) each.node = &clone.node(each.node->id());
+}
 
 void Inferrer::infer_model(const Hook& hook) {
   // What is learned late in the graph may say more about its beginning.
@@ -109,8 +125,7 @@ void Inferrer::infer_pass() {
   }
   for (Function* function : callers_first(model_)) infer_graph(*function->body, Types(arguments_[function]));
   if (!std::exchange(facts_.has_equalities, false)) return;
-  for_each_graph(model_,
-                 [&](const Graph& graph) { for_each_value(graph, [&](Value& value) { apply_equalities(value); }); });
+  for_each_graph(model_, [&](Graph& graph) { for_each_value(graph, [&](Value& value) { apply_equalities(value); }); });
 }
 
 void Inferrer::apply_equalities(Value& value) const {

@@ -25,6 +25,8 @@ class Inferrer {
   using Hook = std::function<void(Node&)>;
 
   explicit Inferrer(Model& model) : model_(model), facts_(model) {}
+  // For a clone of the other's model.
+  Inferrer(Model& clone, const Inferrer& other);
 
   // The nodes must be sorted. A function's body gets what all its calls agree on, which is element types alone.
   void infer_model(const Hook& hook = {});
@@ -53,9 +55,9 @@ class Inferrer {
   void seed_main_inputs();
 
   // In control_flow.cpp.
-  Types infer_if(const Node& node);
-  Types infer_loop(const Node& node);
-  Types infer_scan(const Node& node);
+  Types infer_if(Node& node);
+  Types infer_loop(Node& node);
+  Types infer_scan(Node& node);
   Types infer_carried(Graph& body, Types inputs, size_t first_input, size_t first_output, size_t count);
 
   Model& model_;

@@ -8,13 +8,15 @@ namespace {
 
 class Cloner {
  public:
-  Cloner(std::string_view prefix, const Node* call) : prefix_(prefix), call_(call) {}
+  Cloner(Model& target, std::string_view prefix, const Node* call) : target_(target), prefix_(prefix), call_(call) {}
 
   void bind(const Value& original, Value* copy) { copies_[&original] = copy; }
 
-  Value* counterpart(Value* value) const {
+  // A value that was not copied is one that the source captures, and so is of the target's model.
+  Value* counterpart(const Value* value) const {
+    if (value == nullptr) return nullptr;
     const auto found = copies_.find(value);
-    return found != copies_.end() ? found->second : value;
+    return found != copies_.end() ? found->second : &target_.edit(*value);
   }
 
   void copy_contents(const Graph& source, Graph& target, Node* before) {
@@ -30,7 +32,7 @@ class Cloner {
   }
 
  private:
-  std::string fresh_name(const Value& value, const Graph& target) const {
+  std::string fresh_name(const Value& value, Graph& target) const {
     return target.value_names().fresh(prefix_ + value.name());
   }
 
@@ -92,6 +94,7 @@ class Cloner {
     target.model().note_added(copy);
   }
 
+  Model& target_;
   std::string prefix_;
   const Node* call_;
   std::unordered_map<const Value*, Value*> copies_;
@@ -101,7 +104,7 @@ class Cloner {
 
 std::vector<Value*> clone_into(const Graph& source, Graph& target, Node* before, std::span<Value* const> arguments,
                                std::string_view prefix, const Node* call) {
-  Cloner cloner(prefix, call);
+  Cloner cloner(target.model(), prefix, call);
   for (size_t slot = 0; slot < source.inputs().size(); ++slot) {
     cloner.bind(*source.inputs()[slot], slot < arguments.size() ? arguments[slot] : nullptr);
   }

@@ -26,7 +26,9 @@ Dim choice_between(Atom::Kind kind, const Dim& a, const Dim& b) {
   std::vector<Dim> operands;
   for (const Dim& side : {a, b}) {
     const Atom* atom = sole_atom(side);
-    for (const Dim& operand : atom != nullptr && atom->kind == kind ? atom->operands : std::vector<Dim>{side}) {
+    const bool is_nested = atom != nullptr && atom->kind == kind;
+    const std::span<const Dim> parts = is_nested ? std::span(atom->operands) : std::span(&side, 1);
+    for (const Dim& operand : parts) {
       if (std::ranges::find(operands, operand) == operands.end()) operands.push_back(operand);
     }
   }

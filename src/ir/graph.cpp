@@ -28,7 +28,7 @@ std::int64_t Graph::opset(std::string_view domain) const {
   return found != root_->opsets.end() ? found->version : 0;
 }
 
-const std::vector<Value*>& Graph::initializers() const {
+const std::vector<Value*>& Graph::live_initializers() const {
   if (std::exchange(initializers_stale_, false)) {
     std::erase_if(initializers_, [&](const Value* value) { return value->erased_ || value->graph_ != this; });
   }
@@ -153,7 +153,7 @@ Node* Graph::replace(Value& old, Value& replacement) {
   }
   while (!old.uses_.empty()) {
     const Use use = old.uses_.back();
-    use.node->set_input(use.slot, use.node->is_result() ? output : &replacement);
+    old.reader(use).set_input(use.slot, use.node->is_result() ? output : &replacement);
   }
   return identity;
 }
@@ -203,13 +203,13 @@ void Graph::reorder(std::span<Node* const> order) {
 void Graph::link(Node& node, Node* before) {
   node.next_ = before;
   node.previous_ = before != nullptr ? before->previous_ : last_;
-  (node.previous_ != nullptr ? node.previous_->next_ : first_) = &node;
-  (before != nullptr ? before->previous_ : last_) = &node;
+  link_after(node.previous_) = &node;
+  link_before(before) = &node;
 }
 
 void Graph::unlink(Node& node) {
-  (node.previous_ != nullptr ? node.previous_->next_ : first_) = node.next_;
-  (node.next_ != nullptr ? node.next_->previous_ : last_) = node.previous_;
+  link_after(node.previous_) = node.next_;
+  link_before(node.next_) = node.previous_;
 }
 
 void Graph::clear() {
@@ -218,21 +218,30 @@ void Graph::clear() {
   for (Value* initializer : initializers()) erase(*initializer);
 }
 
-std::vector<Value*> dependencies(const Node& node) {
-  std::vector<Value*> values;
-  const auto collect = [&](const Node& reader) {
-    for (Value* input : reader.inputs()) {
+namespace {
+
+template <class AnyValue, class AnyNode>
+std::vector<AnyValue*> dependencies_of(AnyNode& node) {
+  std::vector<AnyValue*> values;
+  const auto collect = [&](AnyNode& reader) {
+    for (AnyValue* input : reader.inputs()) {
       if (input != nullptr && input->graph().depth() <= node.graph().depth()) values.push_back(input);
     }
   };
   collect(node);
-  for (Graph* subgraph : node.subgraphs()) {
-    for_each_graph(*subgraph, [&](Graph& graph) {
-      for (const Node& inner : graph.nodes()) collect(inner);
+  for (auto* subgraph : node.subgraphs()) {
+    for_each_graph(*subgraph, [&](auto& graph) {
+      for (AnyNode& inner : graph.nodes()) collect(inner);
       collect(graph.result());
     });
   }
   return values;
 }
+
+}  // namespace
+
+std::vector<Value*> dependencies(Node& node) { return dependencies_of<Value>(node); }
+
+std::vector<const Value*> dependencies(const Node& node) { return dependencies_of<const Value>(node); }
 
 }  // namespace onnxsmith

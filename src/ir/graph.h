@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -26,21 +27,22 @@ struct OutputSlot {
 };
 
 // Iterates over nodes in order, and survives the erasing of any of them.
+template <class AnyNode>
 class NodeRange {
  public:
   struct Iterator {
-    Node& operator*() const { return *node; }
+    AnyNode& operator*() const { return *node; }
     void operator++() { node = node->next(); }
     bool operator==(const Iterator&) const = default;
-    Node* node;
+    AnyNode* node;
   };
 
-  explicit NodeRange(Node* first) : first_(first) {}
+  explicit NodeRange(AnyNode* first) : first_(first) {}
   Iterator begin() const { return {first_}; }
   static Iterator end() { return {nullptr}; }
 
  private:
-  Node* first_;
+  AnyNode* first_;
 };
 
 // The main graph, a function's body (those two are roots), or a subgraph.
@@ -50,10 +52,13 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  Model& model() const { return *model_; }
+  Model& model() { return *model_; }
+  const Model& model() const { return *model_; }
   // The node that holds this subgraph.
-  Node* owner() const { return owner_; }
-  Graph& root() const { return *root_; }
+  Node* owner() { return owner_; }
+  const Node* owner() const { return owner_; }
+  Graph& root() { return *root_; }
+  const Graph& root() const { return *root_; }
   bool is_main() const;
   bool in_function() const { return !root_->is_main(); }
   size_t depth() const { return depth_; }
@@ -63,13 +68,18 @@ class Graph {
   // The imported version of a domain; 0 if there is none.
   std::int64_t opset(std::string_view domain = {}) const;
 
-  NodeRange nodes() const { return NodeRange(first_); }
-  const std::vector<Value*>& inputs() const { return inputs_; }
-  const std::vector<Value*>& initializers() const;
+  NodeRange<Node> nodes() { return NodeRange<Node>(first_); }
+  NodeRange<const Node> nodes() const { return NodeRange<const Node>(first_); }
+  const std::vector<Value*>& inputs() { return inputs_; }
+  Values inputs() const { return inputs_; }
+  const std::vector<Value*>& initializers() { return live_initializers(); }
+  Values initializers() const { return live_initializers(); }
   // Hidden outputs come last.
-  const std::vector<Value*>& outputs() const { return result_->inputs(); }
+  const std::vector<Value*>& outputs() { return result_->inputs(); }
+  Values outputs() const { return result_->inputs(); }
   size_t visible_output_count() const;
-  Node& result() const { return *result_; }
+  Node& result() { return *result_; }
+  const Node& result() const { return *result_; }
 
   // These take names as given: claim them in value_names() first.
   Value& add_input(std::string value_name);
@@ -121,8 +131,10 @@ class Graph {
   // The nodes, all of them, in a new order.
   void reorder(std::span<Node* const> order);
 
-  NameTable& value_names() const { return root_->value_names_; }
-  NameTable& node_names() const { return root_->node_names_; }
+  NameTable& value_names() { return root_->value_names_; }
+  const NameTable& value_names() const { return root_->value_names_; }
+  NameTable& node_names() { return root_->node_names_; }
+  const NameTable& node_names() const { return root_->node_names_; }
 
   std::string name;
   std::string extra;
@@ -130,6 +142,12 @@ class Graph {
   std::vector<OpsetImport> opsets;  // of a root
 
  private:
+  friend class ModelCopier;
+
+  const std::vector<Value*>& live_initializers() const;
+  // Null stands for either end of the list.
+  Node*& link_after(Node* node) { return node != nullptr ? node->next_ : first_; }
+  Node*& link_before(Node* node) { return node != nullptr ? node->previous_ : last_; }
   void link(Node& node, Node* before);
   void unlink(Node& node);
 
@@ -148,18 +166,22 @@ class Graph {
   NameTable node_names_;
 };
 
+template <class Given, class Wanted>
+concept MaybeConst = std::same_as<std::remove_const_t<Given>, Wanted>;
+
 // Visits a graph and then its subgraphs, at any depth. `visit` may change the graph that it is given.
-template <class Visit>
-void for_each_graph(Graph& graph, Visit&& visit) {
+template <MaybeConst<Graph> AnyGraph, class Visit>
+void for_each_graph(AnyGraph& graph, Visit&& visit) {
   visit(graph);
-  for (Node& node : graph.nodes()) {
+  for (const Node& node : graph.nodes()) {
     for (const Attribute& attribute : node.attributes) {
-      for (Graph* subgraph : attribute.graphs) for_each_graph(*subgraph, visit);
+      for (AnyGraph* subgraph : attribute.graphs) for_each_graph(*subgraph, visit);
     }
   }
 }
 
 // The values that a node reads, itself or from within its subgraphs, and that are defined outside it. With repeats.
-std::vector<Value*> dependencies(const Node& node);
+std::vector<Value*> dependencies(Node& node);
+std::vector<const Value*> dependencies(const Node& node);
 
 }  // namespace onnxsmith

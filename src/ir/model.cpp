@@ -29,6 +29,12 @@ std::vector<Graph*> Model::roots() {
   return graphs;
 }
 
+std::vector<const Graph*> Model::roots() const {
+  std::vector<const Graph*> graphs{&graph()};
+  for (const Function& function : functions) graphs.push_back(function.body);
+  return graphs;
+}
+
 Symbol& Model::new_symbol() { return symbols_.emplace_back(Symbol{.id = symbol_id_limit()}); }
 
 const Dim& Model::named_dim(std::string_view name) {
@@ -44,8 +50,8 @@ const Dim& Model::named_dim(std::string_view name) {
 
 std::int64_t Model::stored_size(const Node& node) {
   std::int64_t size = std::ssize(node.name) + std::ssize(node.op_type) + std::ssize(node.extra) + 3 * kFieldOverhead;
-  for (const auto* values : {&node.inputs(), &node.outputs()}) {
-    for (const Value* value : *values) size += kFieldOverhead + (value != nullptr ? std::ssize(value->name()) : 0);
+  for (const Values values : {node.inputs(), node.outputs()}) {
+    for (const Value* value : values) size += kFieldOverhead + (value != nullptr ? std::ssize(value->name()) : 0);
   }
   for (const Attribute& attribute : node.attributes) {
     size += std::ssize(attribute.name) + kFieldOverhead * (3 + std::ssize(attribute.ints)) +

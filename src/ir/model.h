@@ -34,15 +34,22 @@ class Model {
   Model& operator=(const Model&) = delete;
 
   Graph& graph() { return graphs_.front(); }
+  const Graph& graph() const { return graphs_.front(); }
 
   // The main graph, then the functions' bodies.
   std::vector<Graph*> roots();
+  std::vector<const Graph*> roots() const;
 
   Graph& new_graph(Node* owner) { return graphs_.emplace_back(*this, owner); }
   Node& new_node(Graph& graph) { return nodes_.emplace_back(graph, node_id_limit()); }
   Value& new_value(Graph& graph, std::string name) {
     return values_.emplace_back(graph, value_id_limit(), std::move(name));
   }
+  Node& node(std::uint32_t id) { return nodes_[id]; }
+  const Node& node(std::uint32_t id) const { return nodes_[id]; }
+  // Whoever may change the model may change any part of it, however that was found.
+  Node& edit(const Node& part) { return nodes_[part.id()]; }
+  Value& edit(const Value& part) { return values_[part.id()]; }
   std::uint32_t node_id_limit() const { return static_cast<std::uint32_t>(nodes_.size()); }
   std::uint32_t value_id_limit() const { return static_cast<std::uint32_t>(values_.size()); }
 
@@ -71,6 +78,8 @@ class Model {
   std::string extra;
 
  private:
+  friend class ModelCopier;
+
   std::deque<Symbol> symbols_;
   std::unordered_map<std::string, Dim> named_dims_;
   std::deque<Node> nodes_;
@@ -79,28 +88,28 @@ class Model {
   std::int64_t growth_ = 0;
 };
 
-template <class Visit>
-void for_each_graph(Model& model, Visit&& visit) {
-  for (Graph* root : model.roots()) for_each_graph(*root, visit);
+template <MaybeConst<Model> AnyModel, class Visit>
+void for_each_graph(AnyModel& model, Visit&& visit) {
+  for (auto* root : model.roots()) for_each_graph(*root, visit);
 }
 
 // `visit` may erase any node, and add nodes before the one that it is given.
 template <class Scope, class Visit>
 void for_each_node(Scope& model_or_graph, Visit&& visit) {
-  for_each_graph(model_or_graph, [&](Graph& graph) {
-    for (Node& node : graph.nodes()) visit(node);
+  for_each_graph(model_or_graph, [&](auto& graph) {
+    for (auto& node : graph.nodes()) visit(node);
   });
 }
 
 // The inputs, initializers and node outputs of one graph.
-template <class Visit>
-void for_each_value(const Graph& graph, Visit&& visit) {
-  for (Value* input : graph.inputs()) visit(*input);
-  for (Value* initializer : graph.initializers()) {
+template <MaybeConst<Graph> AnyGraph, class Visit>
+void for_each_value(AnyGraph& graph, Visit&& visit) {
+  for (auto* input : graph.inputs()) visit(*input);
+  for (auto* initializer : graph.initializers()) {
     if (!initializer->is_input()) visit(*initializer);
   }
-  for (const Node& node : graph.nodes()) {
-    for (Value* output : node.outputs()) {
+  for (auto& node : graph.nodes()) {
+    for (auto* output : node.outputs()) {
       if (output != nullptr) visit(*output);
     }
   }

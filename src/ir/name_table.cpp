@@ -17,6 +17,11 @@ NameTable::NameTable() : names_(std::make_unique<Names>()) {}
 
 NameTable::~NameTable() = default;
 
+NameTable& NameTable::operator=(const NameTable& other) {
+  if (this != &other) *names_ = *other.names_;
+  return *this;
+}
+
 bool NameTable::claim(std::string_view name) { return names_->taken.emplace(name).second; }
 
 std::string NameTable::fresh(std::string_view stem) {

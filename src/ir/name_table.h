@@ -11,6 +11,7 @@ class NameTable {
  public:
   NameTable();
   ~NameTable();
+  NameTable& operator=(const NameTable& other);
 
   // False if it was taken.
   bool claim(std::string_view name);

@@ -3,9 +3,22 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "ir/graph.h"
+#include "ir/model.h"
 
 namespace onnxsmith {
+
+namespace {
+
+template <class AnyGraph>
+std::vector<AnyGraph*> graphs_in(const std::vector<Attribute>& attributes) {
+  std::vector<AnyGraph*> graphs;
+  for (const Attribute& each : attributes) graphs.insert(graphs.end(), each.graphs.begin(), each.graphs.end());
+  return graphs;
+}
+
+}  // namespace
+
+Node& Value::reader(const Use& use) { return graph_->model().edit(*use.node); }
 
 const Node* Value::producer_if(Op op) const {
   return producer_ != nullptr && producer_->op == op ? producer_ : nullptr;
@@ -15,7 +28,7 @@ const Node* Value::sole_reader() const { return has_one_use() && !is_output() ? 
 
 bool Node::is_result() const { return this == &graph_->result(); }
 
-Node* Node::next() const {
+Node* Node::following() const {
   Node* node = next_;
   while (node != nullptr && node->erased_) node = node->next_;
   return node;
@@ -29,7 +42,7 @@ void Node::set_input(size_t slot, Value* value) {
   if (Value* old = inputs_[slot]) {
     const Use last = old->uses_.back();
     old->uses_[use_positions_[slot]] = last;
-    last.node->use_positions_[last.slot] = use_positions_[slot];
+    old->reader(last).use_positions_[last.slot] = use_positions_[slot];
     old->uses_.pop_back();
     if (is_result()) --old->output_uses_;
   }
@@ -69,16 +82,14 @@ const Ints* Node::integers(std::string_view key) const {
   return found != nullptr ? &found->ints : nullptr;
 }
 
-Graph* Node::subgraph(std::string_view key) const {
+Graph* Node::graph_in(std::string_view key) const {
   const Attribute* found = attribute(key);
   return found != nullptr && !found->graphs.empty() ? found->graphs.front() : nullptr;
 }
 
-std::vector<Graph*> Node::subgraphs() const {
-  std::vector<Graph*> graphs;
-  for (const Attribute& each : attributes) graphs.insert(graphs.end(), each.graphs.begin(), each.graphs.end());
-  return graphs;
-}
+std::vector<Graph*> Node::subgraphs() { return graphs_in<Graph>(attributes); }
+
+std::vector<const Graph*> Node::subgraphs() const { return graphs_in<const Graph>(attributes); }
 
 std::string Node::describe() const {
   if (!name.empty()) return printable(op_type) + " node " + quote(name);

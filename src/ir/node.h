@@ -15,27 +15,36 @@ namespace onnxsmith {
 struct Function;
 struct Schema;
 
-// It belongs to its Model and never moves. An omitted input or output is a null that holds its position.
+// It belongs to its Model and never moves. From a const node, value or graph, all that can be reached is const too. An
+// omitted input or output is a null that holds its position.
 class Node {
  public:
   Node(Graph& graph, std::uint32_t id) : graph_(&graph), id_(id) {}
 
   // Dense and stable, for side tables.
   std::uint32_t id() const { return id_; }
-  Graph& graph() const { return *graph_; }
+  Graph& graph() { return *graph_; }
+  const Graph& graph() const { return *graph_; }
   bool is_erased() const { return erased_; }
   // Whether this is the hidden node whose inputs are its graph's outputs.
   bool is_result() const;
   // The following node of the graph. An erased node still leads to the ones that followed it.
-  Node* next() const;
+  Node* next() { return following(); }
+  const Node* next() const { return following(); }
 
-  const std::vector<Value*>& inputs() const { return inputs_; }
-  const std::vector<Value*>& outputs() const { return outputs_; }
+  const std::vector<Value*>& inputs() { return inputs_; }
+  Values inputs() const { return inputs_; }
+  const std::vector<Value*>& outputs() { return outputs_; }
+  Values outputs() const { return outputs_; }
   // For the inputs and outputs that the operator requires.
-  Value& input(size_t slot) const { return *inputs_[slot]; }
-  Value& output(size_t slot = 0) const { return *outputs_[slot]; }
-  Value* optional_input(size_t slot) const { return slot < inputs_.size() ? inputs_[slot] : nullptr; }
-  Value* optional_output(size_t slot) const { return slot < outputs_.size() ? outputs_[slot] : nullptr; }
+  Value& input(size_t slot) { return *inputs_[slot]; }
+  const Value& input(size_t slot) const { return *inputs_[slot]; }
+  Value& output(size_t slot = 0) { return *outputs_[slot]; }
+  const Value& output(size_t slot = 0) const { return *outputs_[slot]; }
+  Value* optional_input(size_t slot) { return slot < inputs_.size() ? inputs_[slot] : nullptr; }
+  const Value* optional_input(size_t slot) const { return slot < inputs_.size() ? inputs_[slot] : nullptr; }
+  Value* optional_output(size_t slot) { return slot < outputs_.size() ? outputs_[slot] : nullptr; }
+  const Value* optional_output(size_t slot) const { return slot < outputs_.size() ? outputs_[slot] : nullptr; }
 
   // Adds slots as needed.
   void set_input(size_t slot, Value* value);
@@ -48,8 +57,10 @@ class Node {
   float real(std::string_view key, float otherwise) const;
   std::string_view text(std::string_view key, std::string_view otherwise) const;
   const Ints* integers(std::string_view key) const;
-  Graph* subgraph(std::string_view key) const;
-  std::vector<Graph*> subgraphs() const;
+  Graph* subgraph(std::string_view key) { return graph_in(key); }
+  const Graph* subgraph(std::string_view key) const { return graph_in(key); }
+  std::vector<Graph*> subgraphs();
+  std::vector<const Graph*> subgraphs() const;
 
   // The operator with its domain, as "com.microsoft.Gelu".
   std::string qualified_type() const { return domain.empty() ? op_type : domain + "." + op_type; }
@@ -69,6 +80,10 @@ class Node {
 
  private:
   friend class Graph;
+  friend class ModelCopier;
+
+  Node* following() const;
+  Graph* graph_in(std::string_view key) const;
 
   Graph* graph_;
   std::uint32_t id_;

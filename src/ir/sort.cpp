@@ -34,7 +34,7 @@ void sort_graph(Graph& graph, std::vector<Mark>& marks, std::vector<const Node*>
         stack.pop_back();
         continue;
       }
-      const Value& value = *frame.waiting_for[frame.next++];
+      Value& value = *frame.waiting_for[frame.next++];
       Node* producer = value.producer();
       if (producer == nullptr || &producer->graph() != &graph || marks[producer->id()] == Mark::placed) continue;
       if (marks[producer->id()] == Mark::open) {

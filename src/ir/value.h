@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/owned.h"
 #include "ir/attribute.h"
 #include "ir/op.h"
 #include "ir/type.h"
@@ -14,10 +16,14 @@
 namespace onnxsmith {
 
 class Node;
+class Value;
+
+// A list of values that cannot be changed through it.
+using Values = std::span<const Value* const>;
 
 // A read of a value. Reads from subgraphs, and graph outputs, are uses like any other.
 struct Use {
-  Node* node;
+  const Node* node;
   std::uint32_t slot;
 };
 
@@ -47,7 +53,7 @@ struct ValueRange {
   bool is_whole = false;
 };
 
-// A graph input, an  initializer or a node's output. It belongs to its Model and never moves.
+// A graph input, an initializer or a node's output. It belongs to its Model and never moves.
 class Value {
  public:
   Value(Graph& graph, std::uint32_t id, std::string name) : graph_(&graph), id_(id), name_(std::move(name)) {}
@@ -57,13 +63,17 @@ class Value {
   const std::string& name() const { return name_; }
   // Dense and stable, for side tables.
   std::uint32_t id() const { return id_; }
-  Graph& graph() const { return *graph_; }
+  Graph& graph() { return *graph_; }
+  const Graph& graph() const { return *graph_; }
   bool is_erased() const { return erased_; }
 
-  Node* producer() const { return producer_; }
+  Node* producer() { return producer_; }
+  const Node* producer() const { return producer_; }
   const Node* producer_if(Op op) const;
 
   const std::vector<Use>& uses() const { return uses_; }
+  // The node that makes one of its uses, to be changed.
+  Node& reader(const Use& use);
   bool has_one_use() const { return uses_.size() == 1; }
   // The node that makes the only use, unless that use is as a graph output.
   const Node* sole_reader() const;
@@ -82,13 +92,14 @@ class Value {
   Type type;                                         // inferred
   mutable std::shared_ptr<const Contents> contents;  // inferred; read it through contents_of()
   mutable std::optional<ValueRange> range;           // inferred; read it through range_of()
-  std::unique_ptr<Declaration> declared;
-  std::unique_ptr<StoredTensor> stored;  // of an initializer, or of a Constant node's output
-  std::unique_ptr<SparseTensor> sparse;
+  Owned<Declaration> declared;
+  Owned<StoredTensor> stored;  // of an initializer, or of a Constant node's output
+  Owned<SparseTensor> sparse;
   bool is_trained = false;
 
  private:
   friend class Graph;
+  friend class ModelCopier;
   friend class Node;
 
   Graph* graph_;

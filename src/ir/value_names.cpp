@@ -5,7 +5,7 @@
 
 namespace onnxsmith {
 
-ValueNames::ValueNames(const Graph& graph) {
+ValueNames::ValueNames(Graph& graph) {
   for_each_value(graph, [&](Value& value) { values_.emplace(value.name(), &value); });
 }
 

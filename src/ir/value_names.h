@@ -11,7 +11,7 @@ namespace onnxsmith {
 // The values of one graph, as flags name them. `flag` is for the usage error, which lists the nearest names.
 class ValueNames {
  public:
-  explicit ValueNames(const Graph& graph);
+  explicit ValueNames(Graph& graph);
 
   Value* find(std::string_view name) const;
   Value& named(std::string_view name, std::string_view flag) const;

@@ -9,7 +9,7 @@ std::vector<const Node*> nodes_on_data(const Graph& graph) {
   for (const Value* input : graph.inputs()) holds_data[input->id()] = true;
   std::vector<const Node*> nodes;
   for (const Node& node : graph.nodes()) {
-    const std::vector<Value*> read = node.op == Op::CastLike ? std::vector{&node.input(0)} : dependencies(node);
+    const std::vector<const Value*> read = node.op == Op::CastLike ? std::vector{&node.input(0)} : dependencies(node);
     if (node.op == Op::Shape || node.op == Op::Size ||
         std::ranges::none_of(read, [&](const Value* value) { return holds_data[value->id()]; }))
       continue;

@@ -54,6 +54,11 @@ bool is_broadcasting(Op op) { return holds(broadcasting_ops(), op); }
 bool is_reduction(Op op) { return holds(reduction_ops(), op); }
 bool is_reshaping(Op op) { return holds(reshaping_ops(), op); }
 
+bool is_commutative(const Node& node) {
+  static const std::vector<Op> ops{Op::Add, Op::And, Op::Equal, Op::Max, Op::Min, Op::Mul, Op::Or, Op::Sum, Op::Xor};
+  return node.inputs().size() == 2 && holds(ops, node.op);
+}
+
 bool only_picks(const Node& node) {
   static const std::vector<Op> ops{Op::Compress, Op::DepthToSpace, Op::Expand,          Op::Gather, Op::GatherElements,
                                    Op::GatherND, Op::Identity,     Op::ReverseSequence, Op::Slice,  Op::SpaceToDepth,

@@ -25,6 +25,8 @@ inline bool is_elementwise(Op op) { return is_unary(op) || is_broadcasting(op); 
 bool is_reduction(Op op);
 bool is_reshaping(Op op);
 
+// Whether it has two operands, which may change places.
+bool is_commutative(const Node& node);
 // Whether each element of each output is an element of the first input.
 bool only_picks(const Node& node);
 

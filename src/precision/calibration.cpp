@@ -14,8 +14,8 @@ constexpr double kLargestSafe = 65504.0 / 4;
 constexpr double kSmallestSafe = 0x1p-13;
 
 // Values inside subgraphs cannot be seen from outside; the search for sensitive nodes covers those.
-MeasuredReasons check_ranges(Workpiece& work, Verifier& verifier) {
-  Graph& graph = work.model().graph();
+MeasuredReasons check_ranges(Model& model, Verifier& verifier) {
+  Graph& graph = model.graph();
   std::vector<Value*> values;
   for_each_value(graph, [&](Value& value) {
     if (value.dtype() == DType::float32 && !value.stored && !value.sparse) values.push_back(&value);
@@ -28,7 +28,7 @@ MeasuredReasons check_ranges(Workpiece& work, Verifier& verifier) {
     graph.add_output(largest, {{Type::tensor(DType::float32)}});
     probes.push_back(largest.name());
   }
-  const std::vector<double> largest = verifier.largest_values(work.model(), probes);
+  const std::vector<double> largest = verifier.largest_values(model, probes);
 
   MeasuredReasons reasons;
   for (size_t i = 0; i < largest.size(); ++i) {
@@ -57,15 +57,24 @@ std::vector<double> costs_of(const std::vector<const Node*>& nodes) {
   return costs;
 }
 
+std::unique_ptr<Context> converted_with(const Trials& trials, const MeasuredReasons& reasons) {
+  std::unique_ptr<Context> trial = trials.simplified.clone();
+  trials.plan.apply(*trial, reasons);
+  trials.declare(*trial);
+  return trial;
+}
+
 }  // namespace
 
-MeasuredReasons calibrate(const Remake& remake, Verifier& verifier, DType half,
+MeasuredReasons calibrate(const Trials& trials, const OptimizeOptions& options,
                           const std::function<void(double)>& progress) {
   constexpr double kMostRuns = 50;
-  const std::unique_ptr<Workpiece> work = remake();
-  std::vector<const Node*> nodes = work->precision_change().narrowable();
-  const MeasuredReasons by_range =
-      half == DType::float16 && !work->options().weights_only ? check_ranges(*work, verifier) : MeasuredReasons();
+  Verifier& verifier = trials.verifier;
+  const std::unique_ptr<Context> probed = trials.simplified.clone();
+  std::vector<const Node*> nodes = trials.plan.narrowable(probed->model);
+  MeasuredReasons by_range;
+  if (half_type_of(options) == DType::float16 && !options.weights_only)
+    by_range = check_ranges(probed->model, verifier);
   std::erase_if(nodes, [&](const Node* node) { return by_range.contains(node->name); });
 
   const auto reasons_for = [&](const std::vector<bool>& kept) {
@@ -78,17 +87,13 @@ MeasuredReasons calibrate(const Remake& remake, Verifier& verifier, DType half,
   int runs = 0;
   return reasons_for(choose_sensitive_nodes(costs_of(nodes), verifier.tolerance(), [&](const std::vector<bool>& kept) {
     progress(++runs / kMostRuns);
-    const std::unique_ptr<Workpiece> trial = remake();
-    trial->convert_precision(reasons_for(kept));
-    trial->finish();
-    return verifier.simulated_error(trial->model());
+    return verifier.simulated_error(converted_with(trials, reasons_for(kept))->model);
   }));
 }
 
-void avoid_optimizer_faults(const Remake& remake, Verifier& verifier, MeasuredReasons& reasons) {
+void avoid_optimizer_faults(const Trials& trials, MeasuredReasons& reasons) {
   constexpr int kMostSearches = 8;
-  const std::unique_ptr<Workpiece> work = remake();
-  std::vector<const Node*> nodes = work->precision_change().narrowable();
+  std::vector<const Node*> nodes = trials.plan.narrowable(trials.simplified.model);
   // Of the nodes in a fusion that fails, this blames the earliest: a Transpose, and not the MatMul after it.
   std::ranges::reverse(nodes);
   const auto narrowing_only = [&](size_t count) {
@@ -97,11 +102,9 @@ void avoid_optimizer_faults(const Remake& remake, Verifier& verifier, MeasuredRe
     return more;
   };
   const auto loads_with = [&](size_t count) {
-    const std::unique_ptr<Workpiece> trial = remake();
-    trial->convert_precision(narrowing_only(count));
-    trial->finish();
-    const Runnable file(trial->model(), Arithmetic::native);
-    return !verifier.optimizer_failure(trial->as_candidate(file.path()));
+    const std::unique_ptr<Context> trial = converted_with(trials, narrowing_only(count));
+    const Runnable file(trial->model, Arithmetic::native);
+    return !trials.verifier.optimizer_failure(Candidate::of(*trial, file.path()));
   };
 
   // Each search finds the next node that cannot be narrowed together with those passed so far.
@@ -109,7 +112,11 @@ void avoid_optimizer_faults(const Remake& remake, Verifier& verifier, MeasuredRe
   for (int search = 0; search < kMostSearches && safe < nodes.size(); ++search) {
     for (size_t unsafe = nodes.size(); unsafe - safe > 1;) {
       const size_t middle = (safe + unsafe) / 2;
-      (loads_with(middle) ? safe : unsafe) = middle;
+      if (loads_with(middle)) {
+        safe = middle;
+      } else {
+        unsafe = middle;
+      }
     }
     reasons.emplace(nodes[safe++]->name, kept_for::kOptimizer);
     if (loads_with(nodes.size())) return;

@@ -1,5 +1,7 @@
 // What 16-bit floats break by structure. docs/precision.md gives the reason for each.
 
+#include "precision/hazards.h"
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -7,7 +9,6 @@
 
 #include "ops/operands.h"
 #include "ops/traits.h"
-#include "precision/hazards.h"
 #include "tensor/float_kernels.h"
 
 namespace onnxsmith {
@@ -57,13 +58,13 @@ class HazardFinder {
   // Where a float value comes from. Ordered: a node's result is of the last kind among its inputs.
   enum class Origin { constants, sizes, inputs, layers };
 
-  void collect(Graph& graph) {
+  void collect(const Graph& graph) {
     for (const Value* input : graph.inputs())
       origins_[input->id()] = input->is_initializer() ? Origin::constants
                               : graph.is_main()       ? Origin::inputs
                                                       : Origin::layers;
     for (const Node& node : graph.nodes()) {
-      for (Graph* subgraph : node.subgraphs()) collect(*subgraph);
+      for (const Graph* subgraph : node.subgraphs()) collect(*subgraph);
       nodes_.push_back(&node);
     }
   }

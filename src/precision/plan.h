@@ -1,9 +1,8 @@
 #pragma once
 
-#include "infer/inferrer.h"
 #include "onnxsmith/options.h"
 #include "precision/hazards.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -20,33 +19,25 @@ struct KeptRegion {
   std::vector<std::string> names;  // as --keep-fp32 takes them, whatever the nodes are called later
 };
 
-// The precision phase, on a sorted and inferred model. All types are decided before anything is rounded.
-class PrecisionChange {
+// Which nodes of a model change their float type. All types are decided before anything is rounded.
+// A plan knows nodes by their ids, so it can be tried on any number of clones of the model that it was made for.
+class PrecisionPlan {
  public:
-  PrecisionChange(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal);
+  // Readies the model, and keeps in float32 what is known to need it without running anything.
+  PrecisionPlan(Context& context, const OptimizeOptions& options);
 
   // The nodes that would be narrowed, were it not for what measuring shows. In the order in which they run.
-  std::vector<const Node*> narrowable() const;
-  // Returns the connected regions that stay in float32.
-  std::vector<KeptRegion> apply(const MeasuredReasons& measured);
+  std::vector<const Node*> narrowable(const Model& model) const;
+  // Converts the model, and returns the connected regions that stay in float32.
+  std::vector<KeptRegion> apply(Context& context, const MeasuredReasons& measured) const;
 
  private:
-  void keep_requested();
-  void keep_unsupported();
-  void keep_idle_nodes();
-  std::vector<KeptRegion> regions() const;
-  void narrow_weights();
+  std::vector<const Node*> float_nodes_of(const Model& model) const;
 
-  Model& model_;
   const OptimizeOptions& options_;
-  Inferrer& inferrer_;
-  Journal& journal_;
   std::optional<DType> half_;
-  std::vector<const Node*> nodes_;  // those with float32 values
+  std::vector<std::uint32_t> float_nodes_;  // those with float32 values
   KeptNodes kept_;
 };
-
-// Makes a model with 16-bit floats one that a CPU runs faithfully: in float32, `with_rounding` after every operator.
-void widen_for_running(Model& model, Inferrer& inferrer, bool with_rounding);
 
 }  // namespace onnxsmith

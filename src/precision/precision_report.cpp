@@ -41,7 +41,8 @@ void suggest_opset(DType half, const std::vector<KeptRegion>& regions, OptimizeR
   std::int64_t needed = 0;
   std::vector<std::string> operators;
   for (const KeptRegion& region : regions) {
-    for (const Node* node : region.reason == kept_for::kSchema ? region.nodes : std::vector<const Node*>()) {
+    if (region.reason != kept_for::kSchema) continue;
+    for (const Node* node : region.nodes) {
       // A Range counts positions, and would stay as it is.
       const std::int64_t opset = node->op != Op::Range ? opset_with(half, *node) : 0;
       needed = std::max(needed, opset);

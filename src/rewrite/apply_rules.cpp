@@ -25,7 +25,11 @@ class Worklist {
     if (node.id() >= is_waiting_.size()) is_waiting_.resize(node.id() * size_t{2} + 1);
     if (node.is_result() || is_waiting_[node.id()]) return;
     is_waiting_[node.id()] = true;
-    is_urgent ? nodes_.push_front(&node) : nodes_.push_back(&node);
+    if (is_urgent) {
+      nodes_.push_front(&node);
+    } else {
+      nodes_.push_back(&node);
+    }
   }
 
   Node* take() {
@@ -59,36 +63,36 @@ void refuse_looping_rules(const Journal& journal) {
 
 }  // namespace
 
-void apply_rules(Model& model, std::span<const Rule> rules, Inferrer& inferrer, Journal& journal,
-                 const DeclineListener& on_decline) {
+void apply_rules(Context& context, std::span<const Rule> rules) {
   std::array<std::vector<const Rule*>, kOpCount> rules_by_root;
   for (const Rule& rule : rules) {
-    if (!journal.is_enabled(rule.info)) continue;
+    if (!context.journal.is_enabled(rule.info)) continue;
     for (const Op root : rule.roots) rules_by_root[static_cast<size_t>(root)].push_back(&rule);
   }
   Worklist worklist;
-  for_each_node(model, [&](Node& node) { worklist.add(node, false); });
+  for_each_node(context.model, [&](Node& node) { worklist.add(node, false); });
 
-  const size_t first_step = journal.steps().size();
+  const size_t first_step = context.journal.steps().size();
   const size_t last_step = first_step + kRewritesPerNode * (worklist.size() + 1);
-  Rewriter rewriter(inferrer, journal);
+  Rewriter rewriter(context);
   while (Node* node = worklist.take()) {
     if (node->is_erased() || is_dead(*node)) continue;
     for (const Rule* rule : rules_by_root[static_cast<size_t>(node->op)]) {
       const Outcome outcome = rewriter.attempt(*rule, *node);
-      if (outcome == Outcome::declined && on_decline) on_decline(*rule, *node, rewriter.reason());
+      if (outcome == Outcome::declined && context.on_decline) context.on_decline(*rule, *node, rewriter.last_decline());
       if (outcome != Outcome::applied) continue;
       const std::vector<Node*>& touched = rewriter.touched();
       for (auto next = touched.rbegin(); next != touched.rend(); ++next) worklist.add(**next, true);
       break;
     }
-    if (journal.steps().size() > last_step) {
-      refuse_looping_rules(journal);
-      journal.warn(fmt::format("rewriting was stopped, because {} keeps applying", journal.steps().back().rule->name));
+    if (context.journal.steps().size() > last_step) {
+      refuse_looping_rules(context.journal);
+      context.journal.warn(
+          fmt::format("rewriting was stopped, because {} keeps applying", context.journal.steps().back().rule->name));
       break;
     }
   }
-  if (journal.steps().size() > first_step) sort_nodes(model);
+  if (context.journal.steps().size() > first_step) sort_nodes(context.model);
 }
 
 }  // namespace onnxsmith

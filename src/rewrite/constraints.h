@@ -27,6 +27,7 @@ struct Violation {
   std::string message;     // without the node's name, so that alike ones group
   bool is_refusal = true;  // the node runs elsewhere, or not at all
   const Value* wanted_constant = nullptr;
+  size_t most_operands = 0;  // where it is about their number
 };
 
 // What the place where a model will run cannot do. No simplification adds to it, and legalizing rules act on it.

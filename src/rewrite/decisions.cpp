@@ -76,9 +76,7 @@ void set_flag(std::vector<bool>& flags, const Value& value) {
   flags[value.id()] = true;
 }
 
-size_t position_in(const std::vector<Value*>& values, const Value& value) {
-  return std::ranges::find(values, &value) - values.begin();
-}
+size_t position_in(Values values, const Value& value) { return std::ranges::find(values, &value) - values.begin(); }
 
 }  // namespace
 
@@ -122,9 +120,7 @@ void Decisions::note_replaced(const Value& old, const Value& replacement) {
 // Some may be null.
 std::vector<const Value*> Decisions::sources_of(const Value& value) const {
   std::vector<const Value*> sources;
-  const auto add_all = [&](const std::vector<Value*>& values) {
-    sources.insert(sources.end(), values.begin(), values.end());
-  };
+  const auto add_all = [&](Values values) { sources.insert(sources.end(), values.begin(), values.end()); };
   const Node* node = value.producer();
   if (node == nullptr) {
     const Graph& graph = value.graph();

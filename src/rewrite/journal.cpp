@@ -10,22 +10,21 @@ namespace onnxsmith {
 
 bool Journal::allows(const RuleInfo& rule, std::string_view subject) const {
   if (!is_enabled(rule)) return false;
-  if (!rule.can_be_withdrawn()) return true;
+  if (!rule.can_be_withdrawn) return true;
   return withdrawable_steps_ < filter_.step_limit &&
-         (filter_.withdrawn.empty() ||
-          !filter_.withdrawn.contains({std::string(rule.name), std::string(subject)}));
+         (filter_.withdrawn.empty() || !filter_.withdrawn.contains({std::string(rule.name), std::string(subject)}));
 }
 
 std::vector<Journal::Missed> Journal::missed() const {
   std::vector<Missed> standing;
   for (const auto& [id, entry] : missed_) {
-    if (!entry.first->is_erased()) standing.push_back(entry.second);
+    if (!model_->node(id).is_erased()) standing.push_back(entry);
   }
   return standing;
 }
 
 void Journal::record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved, bool is_proved_exact) {
-  withdrawable_steps_ += rule.can_be_withdrawn() ? 1 : 0;
+  withdrawable_steps_ += rule.can_be_withdrawn ? 1 : 0;
   steps_.push_back({&rule, std::move(subject), bytes_saved, is_proved_exact ? Fidelity::exact : rule.fidelity});
 }
 

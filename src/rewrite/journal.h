@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "rewrite/constraints.h"
 #include "rewrite/rule_info.h"
 
 namespace onnxsmith {
@@ -19,7 +18,6 @@ struct RuleFilter {
   // These two replay a run in part, to find and to leave out a faulty rewrite. Neither holds back a repair.
   std::set<std::pair<std::string, std::string>> withdrawn;  // by rule and subject
   size_t step_limit = SIZE_MAX;
-  bool uses_runtime = true;  // to fold constants
 };
 
 // Every rewrite asks the journal first and reports to it afterwards. The report is made from it.
@@ -39,10 +37,12 @@ class Journal {
     std::int64_t nodes_saved;
   };
 
-  Journal(const Model& model, RuleFilter filter) : model_(model), filter_(std::move(filter)) {}
+  Journal(const Model& model, RuleFilter filter) : model_(&model), filter_(std::move(filter)) {}
+  // For a clone of the other's model.
+  Journal(const Model& clone, const Journal& other) : Journal(other) { model_ = &clone; }
 
   bool is_enabled(const RuleInfo& rule) const { return rule.required || !filter_.disabled.contains(rule.name); }
-  const RuleFilter& filter() const { return filter_; }
+  void set_filter(RuleFilter filter) { filter_ = std::move(filter); }
   bool allows(const RuleInfo& rule, std::string_view subject) const;
   void record(const RuleInfo& rule, std::string subject, std::int64_t bytes_saved = 0, bool is_proved_exact = false);
 
@@ -50,14 +50,14 @@ class Journal {
   template <class Change>
   bool perform(const RuleInfo& rule, std::string subject, Change change) {
     if (!allows(rule, subject)) return false;
-    const std::int64_t before = model_.growth();
+    const std::int64_t before = model_->growth();
     change();
-    record(rule, std::move(subject), before - model_.growth());
+    record(rule, std::move(subject), before - model_->growth());
     return true;
   }
 
   void warn(std::string warning);
-  void note_missed(const Node& root, Missed missed) { missed_[root.id()] = {&root, missed}; }
+  void note_missed(const Node& root, Missed missed) { missed_[root.id()] = missed; }
   // Those whose nodes are still there.
   std::vector<Missed> missed() const;
 
@@ -67,19 +67,16 @@ class Journal {
   // One for each rule that acted, in the order of first use.
   std::vector<Change> changes() const;
 
-  // Of the target, or of the opset that the model is being lowered to. Null where there are none.
-  const Constraints* constraints = nullptr;
-  // Those that the user's rules remove.
-  std::set<Op> unwanted_operators;
-
  private:
-  const Model& model_;
+  Journal(const Journal&) = default;
+
+  const Model* model_;
   RuleFilter filter_;
   std::vector<Step> steps_;
   size_t withdrawable_steps_ = 0;
   std::vector<std::string> warnings_;
   std::set<std::string> known_warnings_;
-  std::map<std::uint32_t, std::pair<const Node*, Missed>> missed_;
+  std::map<std::uint32_t, Missed> missed_;  // by the id of the root
 };
 
 }  // namespace onnxsmith

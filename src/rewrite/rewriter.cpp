@@ -11,18 +11,7 @@
 #include "rewrite/prune.h"
 
 namespace onnxsmith {
-namespace {
-
-// Rules see the graph as const; the rewriter is where that ends.
-Value* editable(const Value* value) { return const_cast<Value*>(value); }
-
-std::vector<Value*> editable(const Operands& operands) {
-  std::vector<Value*> values;
-  for (const Value* operand : operands) values.push_back(editable(operand));
-  return values;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 Outcome Rewriter::attempt(const Rule& rule, Node& root) {
   rule_ = &rule;
@@ -43,6 +32,14 @@ Outcome Rewriter::attempt(const Rule& rule, Node& root) {
 bool Rewriter::can_emit(Op op, DType dtype) const { return opset_has(opset(), op, dtype); }
 
 // Exporters name nodes by module path, and new nodes stay in the root's module.
+Value* Rewriter::editable(const Value* value) { return value != nullptr ? &context_.model.edit(*value) : nullptr; }
+
+std::vector<Value*> Rewriter::editable(const Operands& operands) {
+  std::vector<Value*> values;
+  for (const Value* operand : operands) values.push_back(editable(operand));
+  return values;
+}
+
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
 
 const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
@@ -53,7 +50,7 @@ const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attri
   if (resolve_operator(node) || node.op != op || type_violation(node)) {
     is_invalid_ = true;
   } else {
-    inferrer_.infer_node(node);
+    context_.inferrer.infer_node(node);
   }
   return node;
 }
@@ -86,7 +83,7 @@ Operands Rewriter::emit_body(const Graph& body, const Operands& arguments, const
     resolve(*node);
     for (Graph* subgraph : node->subgraphs()) for_each_node(*subgraph, resolve);
     is_invalid_ = is_invalid_ || (rule_->info.is_users && type_violation(*node));
-    if (!is_invalid_) inferrer_.infer_node(*node);
+    if (!is_invalid_) context_.inferrer.infer_node(*node);
   }
   graph.erase(marker);
   // Copied initializers come last.
@@ -104,14 +101,14 @@ const Value& Rewriter::constant(Tensor tensor, std::string_view stem) {
 }
 
 Outcome Rewriter::decline(std::string_view reason) {
-  reason_ = reason;
+  decline_ = {std::string(reason)};
   return Outcome::declined;
 }
 
 Outcome Rewriter::decline_for_opset(Op op, std::int64_t nodes_saved) {
   std::int64_t needed = opset();
   while (needed <= newest_opset("") && find_schema(op, needed) == nullptr) ++needed;
-  journal_.note_missed(*root_, {op, needed, nodes_saved});
+  context_.journal.note_missed(*root_, {op, needed, nodes_saved});
   return decline("the opset lacks the operator");
 }
 
@@ -130,34 +127,41 @@ bool Rewriter::may_tip_decision(const Operands& values) {
                              [&](const Value* value) { return value != nullptr && decisions_->rest_on(*value); });
 }
 
-std::string_view Rewriter::flaw_in(const Operands& values, const Operands& replacements) {
-  if (is_invalid_) return "the opset has no such operator for these types";
+std::optional<Decline> Rewriter::flaw_in(const Operands& values, const Operands& replacements) {
+  if (is_invalid_) return Decline{"the opset has no such operator for these types"};
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == nullptr || values[i]->uses().empty()) continue;
-    if (replacements[i] == nullptr) return "another output is in use";
-    if (contradicts(values[i]->type, replacements[i]->type)) return kOtherType;
+    if (replacements[i] == nullptr) return Decline{"another output is in use"};
+    if (contradicts(values[i]->type, replacements[i]->type))
+      return Decline{"the replacement has another type or shape", true};
   }
   // Inlining only shows nodes that were there before.
   const bool is_simplification = rule_->info.phase != Phase::legalize && !rule_->info.is_users &&
                                  root_->function == nullptr && root_->op != Op::If;
   if (is_simplification && constraints() != nullptr &&
       std::ranges::any_of(new_nodes_, [&](const Node* node) { return constraints()->is_worse(*node, *root_); }))
-    return "the target dislikes the replacement";
+    return Decline{"the target dislikes the replacement"};
   const auto is_unwanted = [&](const Node* node) {
-    return node->op != root_->op && journal_.unwanted_operators.contains(node->op);
+    return node->op != root_->op && context_.unwanted_operators.contains(node->op);
   };
-  if (is_simplification && std::ranges::any_of(new_nodes_, is_unwanted)) return "a rule of the user's would undo it";
+  if (is_simplification && std::ranges::any_of(new_nodes_, is_unwanted))
+    return Decline{"a rule of the user's would undo it"};
   if (warning_.empty() && may_tip_decision(values)) {
-    if (rule_->info.phase != Phase::legalize) return "its rounding could tip a size, an index or another decision";
+    if (rule_->info.phase != Phase::legalize)
+      return Decline{"its rounding could tip a size, an index or another decision"};
     // The model could not run there at all without it.
     warn(fmt::format("{} rounds differently at the {}, which could tip a size, an index or another decision after it",
                      rule_->info.name, root_->describe()));
   }
-  return journal_.allows(rule_->info, root_->name) ? "" : "it is withdrawn";
+  if (!context_.journal.allows(rule_->info, root_->name)) return Decline{"it is withdrawn"};
+  return std::nullopt;
 }
 
 Outcome Rewriter::replace_values(const Operands& values, const Operands& replacements) {
-  if (const std::string_view flaw = flaw_in(values, replacements); !flaw.empty()) return decline(flaw);
+  if (std::optional<Decline> flaw = flaw_in(values, replacements)) {
+    decline_ = std::move(*flaw);
+    return Outcome::declined;
+  }
   std::string subject = root_->name;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == nullptr || replacements[i] == nullptr) continue;
@@ -176,14 +180,24 @@ Outcome Rewriter::replace_values(const Operands& values, const Operands& replace
     erased.insert(erased.end(), pruned.erased.begin(), pruned.erased.end());
     // Many rules wait for a value to have one reader.
     for (const Value* read : pruned.lost_a_use) {
-      if (read->has_one_use()) touched_.push_back(read->uses().front().node);
+      if (read->has_one_use()) touched_.push_back(&context_.model.edit(*read->uses().front().node));
     }
   }
   hand_over_names(erased);
   touched_.insert(touched_.begin(), new_nodes_.begin(), new_nodes_.end());
-  journal_.record(rule_->info, std::move(subject), growth_before_ - root_->graph().model().growth(), is_proved_exact_);
-  if (!warning_.empty()) journal_.warn(std::move(warning_));
+  context_.journal.record(rule_->info, std::move(subject), growth_before_ - root_->graph().model().growth(),
+                          is_proved_exact_);
+  if (!warning_.empty()) context_.journal.warn(std::move(warning_));
   return Outcome::applied;
+}
+
+void Rewriter::import_domains_of(const Graph& body) {
+  for (const Node& node : body.nodes()) {
+    for (Graph* root : {&root_->graph().root(), &context_.model.graph()}) {
+      if (root->opset(node.domain) == 0)
+        root->opsets.push_back({node.domain, std::max<std::int64_t>(body.opset(node.domain), 1)});
+    }
+  }
 }
 
 Outcome Rewriter::rewire(const Operands& inputs) {
@@ -196,7 +210,7 @@ Outcome Rewriter::rewire(const Operands& inputs) {
 }
 
 void Rewriter::redirect(Value& old, Value& replacement) {
-  for (const Use& use : old.uses()) touched_.push_back(use.node);
+  for (const Use& use : old.uses()) touched_.push_back(&old.reader(use));
   if (is_new(replacement) && !old.is_output() && !replacement.is_output() && !old.uses().empty()) {
     Graph::swap_names(old, replacement);
     if (replacement.producer() != nullptr) replacement.declared = std::move(old.declared);

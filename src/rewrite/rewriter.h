@@ -4,9 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "infer/inferrer.h"
+#include "rewrite/context.h"
 #include "rewrite/decisions.h"
-#include "rewrite/journal.h"
 #include "rewrite/rule.h"
 
 namespace onnxsmith {
@@ -19,20 +18,18 @@ using Operands = std::vector<const Value*>;
 // Emitting adds uses, so a rule tests its guards first.
 class Rewriter {
  public:
-  static constexpr std::string_view kOtherType = "the replacement has another type or shape";
-
-  Rewriter(Inferrer& inferrer, Journal& journal) : inferrer_(inferrer), journal_(journal) {}
+  explicit Rewriter(Context& context) : context_(context) {}
 
   // For the engine. After `applied`, touched() lists the nodes that may now match a rule.
   Outcome attempt(const Rule& rule, Node& root);
   const std::vector<Node*>& touched() const { return touched_; }
-  std::string_view reason() const { return reason_; }
+  const Decline& last_decline() const { return decline_; }
 
   std::int64_t opset() const { return root_->graph().opset(); }
   // Whether the opset has the operator for this type of first input.
   bool can_emit(Op op, DType dtype) const;
 
-  const Constraints* constraints() const { return journal_.constraints; }
+  const Constraints* constraints() const { return context_.constraints; }
   bool violates(const Node& node, std::string_view about) const {
     return constraints() != nullptr && constraints()->is_violated_by(node, about);
   }
@@ -63,18 +60,22 @@ class Rewriter {
   Outcome replace_values(const Operands& values, const Operands& replacements);
   // Gives the root other inputs, and takes no care of its results.
   Outcome rewire(const Operands& inputs);
+  // After a replacement by a body with operators of other domains.
+  void import_domains_of(const Graph& body);
 
  private:
+  // Rules see the graph as const; the rewriter is where that ends.
+  Value* editable(const Value* value);
+  std::vector<Value*> editable(const Operands& operands);
   std::string prefix() const;
   bool is_new(const Value& value) const { return value.id() >= first_new_value_; }
-  std::string_view flaw_in(const Operands& values, const Operands& replacements);
+  std::optional<Decline> flaw_in(const Operands& values, const Operands& replacements);
   bool may_tip_decision(const Operands& values);
   void redirect(Value& old, Value& replacement);
   void hand_over_names(const std::vector<Node*>& erased);
   void discard_unused();
 
-  Inferrer& inferrer_;
-  Journal& journal_;
+  Context& context_;
   const Rule* rule_ = nullptr;
   Node* root_ = nullptr;
   std::int64_t growth_before_ = 0;
@@ -82,7 +83,7 @@ class Rewriter {
   std::vector<Node*> new_nodes_;
   std::vector<Value*> new_constants_;
   std::vector<Node*> touched_;
-  std::string reason_;
+  Decline decline_;
   bool is_invalid_ = false;
   bool is_proved_exact_ = false;
   std::string warning_;

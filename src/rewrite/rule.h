@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "ir/node.h"
@@ -23,5 +24,14 @@ struct Rule {
   // Its only inexactness is that a -0 may become 0 or stay, which tips no decision.
   bool changes_only_signs_of_zeros = false;
 };
+
+// Why a rule did not apply where its pattern matched.
+struct Decline {
+  std::string reason;
+  // The replacement had another type or shape, so the rule itself is wrong there.
+  bool is_mistyped = false;
+};
+
+using DeclineListener = std::function<void(const Rule& rule, const Node& root, const Decline& decline)>;
 
 }  // namespace onnxsmith

@@ -10,7 +10,7 @@ std::uint64_t count_pieces(const Graph& graph, const std::vector<bool>& is_refus
   std::vector<std::uint64_t> piece(is_refused.size());  // that holds the node, or comes last before it
   std::uint64_t pieces = 0;
   for (const Node& node : graph.nodes()) {
-    const std::vector<Value*> read = dependencies(node);
+    const std::vector<const Value*> read = dependencies(node);
     const bool is_on_target = !is_refused[node.id()];
     bool has_data = false;
     for (const Value* value : read) {

@@ -85,13 +85,13 @@ std::vector<Violation> NeuroGolf::violations(const Node& node) const {
 }
 
 void NeuroGolf::examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const {
-  const NeuroGolfScore score = score_for_neurogolf(model, file).score;
-  if (!score.accepted)
+  const NeuroGolfScore verdict = score(model, file).score;
+  if (!verdict.accepted)
     findings.push_back(
-        {Severity::error, std::string(code::kRefusedByScorer), "", "the scorer refuses the model: " + score.reason});
+        {Severity::error, std::string(code::kRefusedByScorer), "", "the scorer refuses the model: " + verdict.reason});
 }
 
-Scored score_for_neurogolf(Model& model, const FileFacts& file) {
+Scored NeuroGolf::score(Model& model, const FileFacts& file) const {
   constexpr double kFullScore = 25;
   NeuroGolfScore score{.reason = structural_refusal(model, file), .params = count_parameters(model.graph())};
   StrictResult inferred = file.bytes <= kLargestFile ? infer_strictly(file.read()) : StrictResult();
@@ -105,6 +105,21 @@ Scored score_for_neurogolf(Model& model, const FileFacts& file) {
     score.score = std::max(1.0, kFullScore - std::log(std::max(1.0, static_cast<double>(memory + *score.params))));
   }
   return {std::move(score), std::move(inferred.values)};
+}
+
+// The contest's inputs are one-hot grids: one channel is set in each cell of a corner, mostly the first.
+std::optional<std::vector<double>> NeuroGolf::draw_sample(const Ints& shape,
+                                                          const std::function<std::uint64_t()>& random) const {
+  if (shape.size() != 4 || element_count(shape) == 0) return std::nullopt;
+  std::vector<double> numbers(*element_count(shape));
+  const auto below = [&](std::int64_t size) { return static_cast<std::int64_t>(random() % size); };
+  const std::int64_t rows = shape[2] - below(shape[2]) / 2;
+  const std::int64_t columns = shape[3] - below(shape[3]) / 2;
+  for (std::int64_t cell = 0; cell < rows * columns; ++cell) {
+    const std::int64_t channel = below(4) == 0 ? below(shape[1]) : 0;
+    numbers[(channel * shape[2] + cell / columns) * shape[3] + cell % columns] = 1;
+  }
+  return numbers;
 }
 
 }  // namespace onnxsmith

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "ops/strict_inference.h"
 #include "targets/runtime_provider.h"
 
 namespace onnxsmith {
 
-inline constexpr std::string_view kNeuroGolf = "neurogolf";
-
 // The scorer of the NeuroGolf 2026 contest, as of 2026-05-14.
-class NeuroGolf : public Target {
+class NeuroGolf : public Target, private Scorer {
  public:
   std::string source() const override { return "the contest's scorer of 2026-05-14, and " + cpu_.source(); }
   std::vector<Violation> violations(const Node& node) const override;
@@ -16,16 +13,15 @@ class NeuroGolf : public Target {
   bool has_kernel(const Node& node, DType from, DType to) const override { return cpu_.can_run(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
+  std::int64_t newest_loadable_opset() const override { return cpu_.newest_loadable_opset(); }
+  const Scorer* scorer() const override { return this; }
+  std::optional<std::vector<double>> draw_sample(const Ints& shape,
+                                                 const std::function<std::uint64_t()>& random) const override;
+
  private:
+  Scored score(Model& model, const FileFacts& file) const override;
+
   Cpu cpu_;
 };
-
-struct Scored {
-  NeuroGolfScore score;
-  std::map<std::string, StrictValue> values;
-};
-
-// Of a model as it is stored, without repairs. The model need not be resolved; if it is, missing kernels count.
-Scored score_for_neurogolf(Model& model, const FileFacts& file);
 
 }  // namespace onnxsmith

@@ -9,8 +9,8 @@ namespace onnxsmith {
 
 std::vector<DType> dtypes_of(const Node& node) {
   std::vector<DType> dtypes;
-  for (const auto* values : {&node.inputs(), &node.outputs()}) {
-    for (const Value* value : *values) {
+  for (const Values values : {node.inputs(), node.outputs()}) {
+    for (const Value* value : values) {
       if (value != nullptr && value->dtype() != DType::undefined && std::ranges::count(dtypes, value->dtype()) == 0)
         dtypes.push_back(value->dtype());
     }

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "ops/definition.h"
 #include "targets/codes.h"
-#include "transforms/opset/definition.h"
 #include "targets/operand_facts.h"
+#include "transforms/opset/definition.h"
 
 namespace onnxsmith {
 namespace {
@@ -81,6 +81,8 @@ std::vector<Violation> Cpu::violations(const Node& node) const {
   widened.is_refusal = false;
   return {widened};
 }
+
+std::int64_t Cpu::newest_loadable_opset() const { return kNewestOpset; }
 
 void Cpu::examine_model(Model& model, const FileFacts& /*file*/, std::vector<Finding>& findings) const {
   const std::int64_t opset = model.graph().opset();

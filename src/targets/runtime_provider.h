@@ -13,6 +13,8 @@ class Cpu : public Target {
   bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
+  std::int64_t newest_loadable_opset() const override;
+
   // In its own types, or with float16 widened.
   bool can_run(const Node& node) const;
   bool can_run(const Node& node, DType from, DType to) const {
@@ -47,6 +49,7 @@ class GpuProvider : public Target {
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override {
     cpu_.examine_model(model, file, findings);
   }
+  std::int64_t newest_loadable_opset() const override { return cpu_.newest_loadable_opset(); }
 
  protected:
   // About a node that has a kernel.

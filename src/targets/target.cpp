@@ -33,7 +33,7 @@ constexpr std::array kEntries{
     Entry{"directml", make<DirectMl>},
     Entry{"cuda", make<Cuda>},
     Entry{"cpu", make<Cpu>},
-    Entry{kNeuroGolf, make<NeuroGolf>},
+    Entry{"neurogolf", make<NeuroGolf>},
 };
 
 std::string_view family_of(std::string_view name) { return name.substr(0, name.find(':')); }
@@ -63,7 +63,5 @@ NamedTarget find_target(const std::string& name) {
   const Entry& entry = entry_for(name);
   return {std::string(entry.name), entry.make()};
 }
-
-bool names_neurogolf(const std::string& name) { return !name.empty() && entry_for(name).name == kNeuroGolf; }
 
 }  // namespace onnxsmith

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 
+#include "ops/strict_inference.h"
 #include "rewrite/constraints.h"
 
 namespace onnxsmith {
@@ -15,6 +18,20 @@ struct FileFacts {
   std::function<std::string()> read;  // as a binary model
 };
 
+struct Scored {
+  NeuroGolfScore score;
+  std::map<std::string, StrictValue> values;
+};
+
+// What a contest makes of a model.
+class Scorer {
+ public:
+  virtual ~Scorer() = default;
+
+  // Of a model as it is stored, without repairs. The model need not be resolved; if it is, missing kernels count.
+  virtual Scored score(Model& model, const FileFacts& file) const = 0;
+};
+
 // A place where models run: a table of operators, and its violations. Safe to use from many threads.
 class Target : public Constraints {
  public:
@@ -22,15 +39,26 @@ class Target : public Constraints {
   virtual std::string source() const = 0;
   // The findings that do not make one rewrite better than another.
   virtual void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const = 0;
+  // A model of a later opset is reported as unsupported, and lowering it to this one is the fix.
+  virtual std::int64_t newest_loadable_opset() const = 0;
+
+  // Null unless the place gives points.
+  virtual const Scorer* scorer() const { return nullptr; }
+  // The zeros and ones of an input as the place would feed it, if it has a form of its own for this shape.
+  virtual std::optional<std::vector<double>> draw_sample(const Ints& /*shape*/,
+                                                         const std::function<std::uint64_t()>& /*random*/) const {
+    return std::nullopt;
+  }
 };
 
 struct NamedTarget {
   std::string name;  // with its version
   std::shared_ptr<const Target> target;
+
+  const Scorer* scorer() const { return target ? target->scorer() : nullptr; }
 };
 
 // Empty for an empty name. An unknown one is a usage error.
 NamedTarget find_target(const std::string& name);
-bool names_neurogolf(const std::string& name);
 
 }  // namespace onnxsmith

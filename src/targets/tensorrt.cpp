@@ -108,12 +108,14 @@ std::vector<Violation> TensorRt::violations(const Node& node) const {
   return found;
 }
 
+std::int64_t TensorRt::newest_loadable_opset() const { return kNewestOpsets[static_cast<size_t>(release_)]; }
+
 void TensorRt::examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const {
   const auto add = [&](Severity severity, std::string_view finding, std::string subject, std::string message,
                        std::string fix = {}) {
     findings.push_back({severity, std::string(finding), std::move(subject), std::move(message), std::move(fix)});
   };
-  if (const std::int64_t newest = kNewestOpsets[static_cast<size_t>(release_)]; model.graph().opset() > newest) {
+  if (const std::int64_t newest = newest_loadable_opset(); model.graph().opset() > newest) {
     add(Severity::warning, code::kUnsupportedVersion, "",
         fmt::format("opset {} is newer than the {} that this release documents", model.graph().opset(), newest),
         fmt::format("optimize --opset {}", newest));

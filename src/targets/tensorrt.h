@@ -20,6 +20,7 @@ class TensorRt : public Target {
   std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
+  std::int64_t newest_loadable_opset() const override;
 
  private:
   bool knows_type(DType dtype) const;

@@ -22,7 +22,7 @@ namespace {
 class Examination {
  public:
   Examination(const Node& node, Release release, std::vector<Violation>& violations)
-      : node_(node), release_(release), objections_(violations) {}
+      : node_(node), release_(release), violations_(violations) {}
 
   void run() {
     if (node_.op == Op::Other) return;
@@ -57,12 +57,12 @@ class Examination {
   bool is_before(Release release) const { return release_ < release; }
 
   void refuse(std::string_view finding, std::string_view subject, std::string_view what) {
-    objections_.push_back({finding, Severity::error, subject, fmt::format("{} {}", node_.op_type, what)});
+    violations_.push_back({finding, Severity::error, subject, fmt::format("{} {}", node_.op_type, what)});
   }
 
   // The node is accepted, and may give other results.
   void caution(std::string_view finding, Severity severity, std::string_view subject, std::string_view what) {
-    objections_.push_back({finding, severity, subject, fmt::format("{} {}", node_.op_type, what), false});
+    violations_.push_back({finding, severity, subject, fmt::format("{} {}", node_.op_type, what), false});
   }
 
   void refuse_attribute(std::string_view name) {
@@ -85,7 +85,7 @@ class Examination {
     const Value* input = node_.optional_input(slot);
     if (input == nullptr || input->stored) return;
     refuse(code::kNonConstantInput, about::kInput, fmt::format("needs a constant {}", node_.schema->input(slot)->name));
-    objections_.back().wanted_constant = input;
+    violations_.back().wanted_constant = input;
   }
 
   void constant_inputs() {
@@ -280,7 +280,7 @@ class Examination {
   }
 
   void branches() {
-    const std::vector<Graph*> graphs = node_.subgraphs();
+    const std::vector<const Graph*> graphs = node_.subgraphs();
     for (size_t slot = 0; slot < std::min(graphs[0]->outputs().size(), graphs[1]->outputs().size()); ++slot) {
       const auto first = graphs[0]->outputs()[slot]->rank();
       const auto second = graphs[1]->outputs()[slot]->rank();
@@ -309,7 +309,7 @@ class Examination {
 
   const Node& node_;
   Release release_;
-  std::vector<Violation>& objections_;
+  std::vector<Violation>& violations_;
 };
 
 }  // namespace

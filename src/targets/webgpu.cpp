@@ -9,6 +9,8 @@ namespace onnxsmith {
 namespace {
 
 constexpr std::uint64_t kLargestBinding = 128 << 20;
+// Inputs and outputs together may take 8 storage buffers in one shader.
+constexpr size_t kMostBufferOperands = 7;
 constexpr std::uint64_t kLargestArrayBuffer = 0x7fe00000;
 constexpr std::uint64_t kWebAssemblyMemory = std::uint64_t{1} << 32;
 
@@ -18,7 +20,8 @@ void WebGpu::examine_kernel(const Node& node, std::vector<Violation>& violations
   if ((node.op == Op::Concat || node.op == Op::Split) &&
       std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
     violations.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,
-                          node.op_type + " needs more than the 8 buffers that a shader has by default", false});
+                          node.op_type + " needs more than the 8 buffers that a shader has by default", false, nullptr,
+                          kMostBufferOperands});
   }
 }
 

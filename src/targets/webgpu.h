@@ -4,9 +4,6 @@
 
 namespace onnxsmith {
 
-// Inputs and outputs together may take 8 storage buffers in one shader.
-inline constexpr size_t kMostBufferOperands = 7;
-
 // ONNX Runtime's WebGPU provider, on a device with WebGPU's default limits, in a browser.
 class WebGpu : public GpuProvider {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/ort/ort_engine.h"
+#include "runtime/engine.h"
 #include "verify/candidate.h"
 
 namespace onnxsmith {

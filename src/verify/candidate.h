@@ -4,11 +4,16 @@
 
 #include "ir/model.h"
 #include "ir/renaming.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
 // A model to be held to the original.
 struct Candidate {
+  static Candidate of(const Context& context, std::filesystem::path path) {
+    return {context.model, std::move(path), context.renamed, context.batch_axes};
+  }
+
   Candidate at(std::filesystem::path other) const { return {model, std::move(other), renamed, batch_axes}; }
 
   Model& model;

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "runtime/ort/ort_engine.h"
+#include "runtime/engine.h"
 #include "verify/comparison.h"
 
 namespace onnxsmith {
@@ -51,7 +51,8 @@ class Judge {
     for (const Value* output : std::span(trial_.original.outputs()).first(count)) {
       if (!actual_.front().contains(output->name())) continue;
       const bool is_random = trial_.dependence.on_chance[output->id()];
-      const bool is_silent = !is_random && trial_.dependence.on_inputs[output->id()] && !is_informative(*output, expected_);
+      const bool is_silent =
+          !is_random && trial_.dependence.on_inputs[output->id()] && !is_informative(*output, expected_);
       if (is_random) random.push_back(output);
       if (is_silent) silent.push_back(output);
       for (size_t sample = 0; sample < expected_.size(); ++sample) {
@@ -102,7 +103,7 @@ class Judge {
     verdict_.max_error = std::max(*verdict_.max_error, difference.error);
     if (difference.error <= trial_.tolerance || !trial_.stops_at_difference) return true;
     verdict_.status = VerificationStatus::differs;
-    verdict_.reason = fmt::format("the result differs from the input at {} {}\n  worst element  {}",
+    verdict_.reason = fmt::format("{} {} {}\n  worst element  {}", trial_.terms.difference,
                                   value.is_output() ? "output" : "value", quote(value.name()), difference.where);
     if (std::isfinite(difference.error)) {
       verdict_.reason += fmt::format("\n  error          {:.2g} of the largest magnitude (tolerance {:.2g})",

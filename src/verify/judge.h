@@ -8,6 +8,7 @@
 #include "onnxsmith/report.h"
 #include "verify/candidate.h"
 #include "verify/output_traits.h"
+#include "verify/terms.h"
 
 namespace onnxsmith {
 
@@ -22,6 +23,7 @@ struct Trial {
   const Graph& candidate;
   const Renaming& renamed;
   const Dependence& dependence;  // of the original
+  const Terms& terms;
   double tolerance;
   bool stops_at_difference;  // or goes on, to find the largest error
   Runner run_original;

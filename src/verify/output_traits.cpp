@@ -39,7 +39,7 @@ void walk_back(const Value& start, Visit visit) {
 Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_chance(model.value_id_limit()) {
   for (const Value* input : model.graph().inputs()) on_inputs[input->id()] = !input->is_initializer();
   for (const Node& node : model.graph().nodes()) {
-    const std::vector<Value*> read = dependencies(node);
+    const std::vector<const Value*> read = dependencies(node);
     // A shape is not what the input holds.
     const bool reads_data = node.op != Op::Shape && node.op != Op::Size;
     const bool from_inputs =

@@ -13,8 +13,8 @@ constexpr SampleRange kOtherRanges[] = {{0, 1}, {0, 255}, {-30, 30}};
 
 class Search {
  public:
-  Search(Runtime& runtime, const Graph& graph, const Sampler& sampler, const Dependence& dependence)
-      : runtime_(runtime), graph_(graph), sampler_(sampler), dependence_(dependence), names_(output_names(graph)) {}
+  Search(Session& session, const Graph& graph, const Sampler& sampler, const Dependence& dependence)
+      : session_(session), graph_(graph), sampler_(sampler), dependence_(dependence), names_(output_names(graph)) {}
 
   Reference run() {
     for (const GivenInputs& given : sampler_.given()) {
@@ -60,7 +60,7 @@ class Search {
     if (shortages_ >= kMostShortages) return std::nullopt;
     Sample sample = draw(shapes, how);
     try {
-      std::vector<RuntimeValue> outputs = runtime_.run(sample.feeds, names_);
+      std::vector<RuntimeValue> outputs = session_.run(sample.feeds, names_);
       return Run{std::move(sample), std::move(outputs)};
     } catch (const RuntimeFailure& failure) {
       if (failure.cause == RuntimeFailure::Cause::out_of_memory) {
@@ -143,12 +143,10 @@ class Search {
       missed_a_side = true;
       if (reference_.samples.size() < 2) add_sample({how.index, how.floats, how.integers, false}, *found + 1);
     }
-    if (missed_a_side)
-      reference_.notes.emplace_back(
-          "the input model did not run with every setting of its bool and mode inputs, so a branch may be untested");
+    reference_.missed_a_switch = missed_a_side;
   }
 
-  Runtime& runtime_;
+  Session& session_;
   const Graph& graph_;
   const Sampler& sampler_;
   const Dependence& dependence_;
@@ -168,8 +166,8 @@ std::vector<std::string> output_names(const Graph& graph) {
   return names;
 }
 
-Reference find_reference(Runtime& runtime, const Graph& graph, const Sampler& sampler, const Dependence& dependence) {
-  return Search(runtime, graph, sampler, dependence).run();
+Reference find_reference(Session& session, const Graph& graph, const Sampler& sampler, const Dependence& dependence) {
+  return Search(session, graph, sampler, dependence).run();
 }
 
 }  // namespace onnxsmith

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ort/ort_engine.h"
+#include "runtime/engine.h"
 #include "verify/output_traits.h"
 #include "verify/samples/sampler.h"
 
@@ -15,12 +15,13 @@ struct Reference {
   std::vector<Sample> samples;
   std::vector<std::vector<RuntimeValue>> outputs;  // by sample
   std::vector<std::string> notes;
+  bool missed_a_switch = false;  // it did not run on both sides of every switch
 };
 
 std::vector<std::string> output_names(const Graph& graph);
 
 // Tries shapes and ranges on the loaded model, of which `graph` is the main graph, until it has run on two sets of
 // shapes and both sides of each switch. Throws the first RuntimeFailure if it accepts no input at all.
-Reference find_reference(Runtime& runtime, const Graph& graph, const Sampler& sampler, const Dependence& dependence);
+Reference find_reference(Session& session, const Graph& graph, const Sampler& sampler, const Dependence& dependence);
 
 }  // namespace onnxsmith

@@ -1,7 +1,7 @@
 #include "verify/runnable.h"
 
-#include "precision/plan.h"
 #include "transforms/repair/repair_structure.h"
+#include "transforms/retype/widen.h"
 #include "verify/pinned_draws.h"
 
 namespace onnxsmith {
@@ -9,8 +9,8 @@ namespace onnxsmith {
 Runnable::Runnable(const Candidate& written, Arithmetic arithmetic) : path_(written.path) {
   if (arithmetic == Arithmetic::native && !has_draws_to_pin(written.model.graph())) return;
   loaded_ = read_model(path_);
-  Journal unreported(*loaded_.model, {});
-  repair_structure(*loaded_.model, loaded_.notes, unreported);
+  Context context(*loaded_.model);
+  repair_structure(context, loaded_.notes);
   stage(*loaded_.model, arithmetic);
 }
 
@@ -18,11 +18,7 @@ Runnable::Runnable(Model& model, Arithmetic arithmetic) { stage(model, arithmeti
 
 void Runnable::stage(Model& model, Arithmetic arithmetic) {
   pin_draws(model.graph());
-  if (arithmetic != Arithmetic::native) {
-    Inferrer inferrer(model);
-    inferrer.infer_model();
-    widen_for_running(model, inferrer, arithmetic == Arithmetic::simulated);
-  }
+  if (arithmetic != Arithmetic::native) widen_for_running(model, arithmetic == Arithmetic::simulated);
   staged_.emplace(model, std::filesystem::path(), Storage::binary);
   staged_->write();
 }

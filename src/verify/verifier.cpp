@@ -9,8 +9,8 @@
 #include "format/encode.h"
 #include "infer/nominal_size.h"
 #include "ir/interface.h"
-#include "transforms/retype/retype.h"
 #include "tensor/recipes.h"
+#include "transforms/retype/retype.h"
 #include "verify/batching.h"
 #include "verify/comparison.h"
 #include "verify/pinned_draws.h"
@@ -49,16 +49,18 @@ std::set<std::string_view> computed_names(const Graph& graph) {
 
 }  // namespace
 
-Verifier::Verifier(const Original& original, const VerifyOptions& options, bool narrows)
+Verifier::Verifier(const Original& original, std::unique_ptr<Engine> engine, const VerifyOptions& options, bool narrows,
+                   const Terms& terms)
     : original_(original),
       dependence_(*original.repaired),
-      sampler_(*original.repaired, options, original.takes_grids),
-      runtime_(options.runtime_library, original.budget, options.provider),
+      sampler_(*original.repaired, options, original.target),
+      engine_(std::move(engine)),
+      terms_(terms),
       narrows_(narrows),
       tolerance_(options.tolerance.value_or(narrows || has_half_floats(*original.repaired) ? 1e-2 : 1e-3)) {
   if (options.runtime_library.empty() && options.provider.empty()) return;
   try {
-    runtime_.version();
+    engine_->version();
   } catch (const RuntimeFailure& failure) {
     fail_usage("{}\nGive --runtime-library the path of a libonnxruntime.so{}.", failure.what(),
                options.provider.empty() ? "" : " with that provider, or install its Python package");
@@ -67,13 +69,18 @@ Verifier::Verifier(const Original& original, const VerifyOptions& options, bool 
 
 // Returns why the model cannot serve, if it cannot.
 std::optional<std::string> Verifier::try_reference(const std::filesystem::path& path) {
-  std::string_view stage = "ONNX Runtime cannot load the input";
+  std::string stage = fmt::format("{} cannot load {}", engine_->name(), terms_.original);
   std::string_view advice;
   try {
-    runtime_.load({path});
-    stage = "no sample was found that the input model accepts";
+    Session& session = engine_->load({path});
+    stage = fmt::format("no sample was found that {} accepts", terms_.original_model);
     advice = " (give one with --sample-shape, --sample-range or --sample-inputs)";
-    reference_ = find_reference(runtime_, original_.repaired->graph(), sampler_, dependence_);
+    reference_ = find_reference(session, original_.repaired->graph(), sampler_, dependence_);
+    if (reference_->missed_a_switch) {
+      reference_->notes.push_back(
+          fmt::format("{} did not run with every setting of its bool and mode inputs, so a branch may be untested",
+                      terms_.original_model));
+    }
     reference_path_ = path;
     return std::nullopt;
   } catch (const RuntimeFailure& failure) {
@@ -94,15 +101,15 @@ std::optional<std::string> Verifier::prepare() {
   repaired_file_.emplace(*original_.repaired, Arithmetic::native);
   std::optional<std::string> obstacle = simulates ? "" : try_reference(repaired_file_->path());
   if (!obstacle && refusal)
-    reference_->notes.emplace_back(
-        "ONNX Runtime refuses the input as it is, so the reference is the input after repair alone");
+    reference_->notes.push_back(fmt::format("{} refuses {} as it is, so the reference is the input after repair alone",
+                                            engine_->name(), terms_.original));
   if (!obstacle || !has_halves) return obstacle;
 
   widened_file_.emplace(Candidate{*original_.repaired, repaired_file_->path()},
                         simulates ? Arithmetic::simulated : Arithmetic::widened);
   obstacle = try_reference(widened_file_->path());
   if (!obstacle && !simulates)
-    reference_->notes.emplace_back("ONNX Runtime lacks 16-bit kernels for the input, so it was computed in float32");
+    reference_->notes.push_back(engine_->name() + " lacks 16-bit kernels for the input, so it was computed in float32");
   return obstacle;
 }
 
@@ -145,13 +152,13 @@ Results Verifier::run(const Candidate& side, const std::vector<std::string>& pro
   std::erase_if(added, is_own_output);
 
   const bool is_known = &side.model == original_.repaired && probes.empty();
-  if (!is_known) runtime_.load({side.path, encode_added_outputs(added)});
+  Session* session = is_known ? nullptr : &engine_->load({.path = side.path, .added_outputs = added});
   const std::vector<Feeds> samples = feeds_for(side);
   Results results(samples.size());
   for (size_t i = 0; i < results.size() && !names.empty(); ++i) {
     const Batch batch(samples, i, side);
     const std::vector<RuntimeValue> outputs =
-        is_known ? reference_->outputs[i] : runtime_.run(fitted_to(side, batch.feeds()), own_names);
+        is_known ? reference_->outputs[i] : session->run(fitted_to(side, batch.feeds()), own_names);
     for (size_t slot = 0; slot < names.size(); ++slot)
       results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
   }
@@ -161,7 +168,7 @@ Results Verifier::run(const Candidate& side, const std::vector<std::string>& pro
 void Verifier::compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference) {
   verdict.notes = reference_->notes;
   for (const Sample& sample : reference_->samples) verdict.samples.push_back(sample.description);
-  judge({original_.repaired->graph(), candidate.model.graph(), candidate.renamed, dependence_, tolerance_,
+  judge({original_.repaired->graph(), candidate.model.graph(), candidate.renamed, dependence_, terms_, tolerance_,
          stops_at_difference,
          [&](const std::vector<std::string>& probes) { return run({*original_.repaired, reference_path_}, probes); },
          [&](const std::vector<std::string>& probes) { return run(candidate, probes); }},
@@ -233,8 +240,8 @@ std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidat
   if (has_dtype(candidate.model, DType::bfloat16)) return std::nullopt;  // the runtime has too few kernels
   const auto failure_of = [&](const Candidate& side) -> std::optional<std::string> {
     try {
-      runtime_.load({side.path, "", true});
-      runtime_.run(fitted_to(side, feeds_for(side).front()), output_names(side.model.graph()));
+      Session& session = engine_->load({.path = side.path, .optimized = true});
+      session.run(fitted_to(side, feeds_for(side).front()), output_names(side.model.graph()));
       return std::nullopt;
     } catch (const RuntimeFailure& failure) {
       return failure.blames_model() ? std::optional(failure.what()) : std::nullopt;
@@ -247,9 +254,9 @@ std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidat
 
 Verification Verifier::check(const Candidate& candidate) {
   Verification verdict{
-      .status = VerificationStatus::unverified, .tolerance = tolerance_, .provider = runtime_.provider()};
+      .status = VerificationStatus::unverified, .tolerance = tolerance_, .provider = engine_->provider()};
   try {
-    verdict.runtime_version = runtime_.version();
+    verdict.runtime_version = engine_->version();
     if (!reference_ && !obstacle_) obstacle_ = prepare();
     if (obstacle_) {
       verdict.reason = *obstacle_;
@@ -266,21 +273,23 @@ Verification Verifier::check(const Candidate& candidate) {
     verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
     if (const std::optional<std::string> failure = optimizer_failure(candidate)) {
       verdict.status = VerificationStatus::differs;
-      verdict.reason =
-          "the input runs at ONNX Runtime's default optimisation level, but the result does not: " + *failure;
+      verdict.reason = fmt::format("{} runs at {}'s default optimisation level, but {} does not: {}", terms_.original,
+                                   engine_->name(), terms_.candidate, *failure);
     }
   } catch (const RuntimeFailure& failure) {
     const std::string custom = lacking_operator(candidate.model);
-    if (!custom.empty() && std::string_view(failure.what()).find("not a registered") != std::string_view::npos) {
+    if (!custom.empty() && failure.cause == RuntimeFailure::Cause::unknown_operator) {
       return {.status = VerificationStatus::unverified,
-              .reason = "the result holds the operator " + quote(custom) + ", which ONNX Runtime does not have",
+              .reason = fmt::format("the result holds the operator {}, which {} does not have", quote(custom),
+                                    engine_->name()),
               .runtime_version = verdict.runtime_version};
     }
     // The input ran on these very samples, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
     verdict.status = result_fails ? VerificationStatus::differs : VerificationStatus::unverified;
-    verdict.reason = fmt::format(
-        "{}: {}", result_fails ? "the input runs, but the result does not" : "the run was given up", failure.what());
+    verdict.reason =
+        result_fails ? fmt::format("{} runs, but {} does not: {}", terms_.original, terms_.candidate, failure.what())
+                     : fmt::format("the run was given up: {}", failure.what());
   }
   return verdict;
 }
@@ -300,9 +309,9 @@ std::vector<double> Verifier::largest_values(Model& model, const std::vector<std
   std::vector<double> largest(outputs.size());
   try {
     const Runnable runnable(model, has_half_floats(model) ? Arithmetic::widened : Arithmetic::native);
-    runtime_.load({runnable.path()});
+    Session& session = engine_->load({runnable.path()});
     for (const Feeds& feeds : feeds_for({model})) {
-      const std::vector<RuntimeValue> data = runtime_.run(feeds, outputs);
+      const std::vector<RuntimeValue> data = session.run(feeds, outputs);
       for (size_t i = 0; i < data.size(); ++i) {
         for (const double number : data[i].tensor.doubles())
           largest[i] = std::isfinite(number) ? std::max(largest[i], number) : largest[i];

@@ -20,13 +20,13 @@ class Verifier {
     std::filesystem::path path;  // empty if the runtime cannot read the file, as for text
     Model* repaired;             // after the repair phase alone; it must outlive the Verifier
     bool was_repaired;
-    RuntimeBudget budget;
-    bool takes_grids = false;  // its input is a one-hot grid
+    const Target* target;  // may be null
   };
 
   // With `narrows`, 16-bit floats are simulated, on both sides.
   // Throws usage and input errors for options that do not fit the model.
-  Verifier(const Original& original, const VerifyOptions& options, bool narrows);
+  Verifier(const Original& original, std::unique_ptr<Engine> engine, const VerifyOptions& options, bool narrows,
+           const Terms& terms);
 
   // The original runs on the first call only.
   Verification check(const Candidate& candidate);
@@ -61,7 +61,8 @@ class Verifier {
   Original original_;
   Dependence dependence_;
   Sampler sampler_;
-  Runtime runtime_;
+  std::unique_ptr<Engine> engine_;
+  const Terms& terms_;
   bool narrows_;
   double tolerance_;
   std::optional<Runnable> repaired_file_;

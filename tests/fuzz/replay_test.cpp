@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "platform/mapped_file.h"
 #include "format/encode.h"
 #include "format/read.h"
 #include "fuzz/targets.h"
+#include "platform/mapped_file.h"
 
 namespace onnxsmith::fuzz {
 namespace {

@@ -126,11 +126,19 @@ def test_every_case_is_read():
 def test_every_rule_and_every_guard_has_a_case():
     source = "".join(
         path.read_text()
-        for pattern in ("rules/*.cpp", "targets/*_rules.*")
+        for pattern in (
+            "transforms/simplify/rules/*.cpp",
+            "transforms/fuse/*.cpp",
+            "transforms/legalize/*",
+            "transforms/minimize/*_rules.*",
+        )
         for path in (tool.ROOT / "src").glob(pattern)
     )
     rules = set(
-        re.findall(r'(?:\{\s*\{|\.info = \{|(?:legalizing|minimizing)\(|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",', source)
+        re.findall(
+            r'(?:\{\s*\{|\.info = \{|(?:legalizing|minimizing)\(|reading_weights\(\s*\{|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",',
+            source,
+        )
     )
     # Text cannot hold a sparse tensor.
     assert rules - {"densify-constant"} == {path.stem for path, case in CASES if case[3] == "becomes"}

@@ -9,11 +9,12 @@ int main(int argc, char** argv) try {
   using namespace onnxsmith;
   if (argc != 5) return 2;
   OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false, .target = argv[4]};
-  if (builtin_rule(argv[1]).info.phase == Phase::minimize) options.minimize = Minimize::memory;
-  const OptimizeReport report =
-      optimize_with(builtin_rules(), argv[2], options, [](const Rule&, const Node&, std::string_view reason) {
-        std::printf("declines: %s\n", std::string(reason).c_str());
-      });
+  for (const Rule& rule : builtin_rules()) {
+    if (rule.info.name == argv[1] && rule.info.phase == Phase::minimize) options.minimize = Minimize::memory;
+  }
+  const OptimizeReport report = optimize_with(
+      builtin_rules(), argv[2], options,
+      [](const Rule&, const Node&, const Decline& decline) { std::printf("declines: %s\n", decline.reason.c_str()); });
   for (const Change& change : report.changes) {
     if (change.rule == argv[1]) std::puts("applied");
   }

@@ -141,7 +141,7 @@ def test_a_finding_is_mended_exactly_when_check_says_so(target, opset, text, cod
 
 
 def test_every_code_is_documented():
-    sources = [tool.ROOT / "src" / name for name in ("targets/codes.h", "pipeline/defects.cpp")]
+    sources = [tool.ROOT / "src" / name for name in ("targets/codes.h", "driver/defects.cpp")]
     codes = {code for path in sources for code in re.findall(r'"([a-z0-9]+(?:-[a-z0-9]+)+)"', path.read_text())}
     assert codes == set(
         re.findall(r"^\| `([a-z0-9-]+)` \| (?:error|warning|note)", (tool.ROOT / "docs/targets.md").read_text(), re.M)

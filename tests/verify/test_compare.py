@@ -107,3 +107,11 @@ def test_the_page_holds_names_as_data_and_loads_nothing(command, tmp_path):
 def test_the_page_replaces_no_model(tmp_path):
     onnx.save(tool.parse(CHAIN, u=U, v=V), tmp_path / "m.onnx")
     assert tool.run("inspect", tmp_path / "m.onnx", "--report", tmp_path / "m.onnx").returncode == 2
+
+
+@pytest.mark.parametrize("name", ["the input model", "the result"])
+def test_an_output_keeps_a_name_that_reads_like_a_message(compare, name):
+    a, b = (f'g (float[4] x) => (float[4] "{name}") {{ "{name}" = {op}(x) }}' for op in ("Sin", "Cos"))
+    status, report = compare(a, b)
+    assert status == 1
+    assert f'"{name}"' in report["verification"]["reason"]

@@ -39,11 +39,12 @@ TEST(NumpyFiles, FortranOrderAndBigEndianAreUndone) {
 }
 
 TEST(Runtime, AnEndlessModelIsStoppedByTheTimeBudget) {
-  Runtime runtime({}, {std::chrono::seconds(2), std::uint64_t{2} << 30});
-  runtime.load({{}, text_to_binary(R"(<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) {
+  const std::unique_ptr<Engine> engine = make_ort_engine({}, {std::chrono::seconds(2), std::uint64_t{2} << 30});
+  Session& session =
+      engine->load({{}, text_to_binary(R"(<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) {
     y = Loop("", "", x) <body = b (int64 i, bool c, float[1] s) => (bool d, float[1] t) { d = Identity(c) t = Sin(s) }> })")});
   try {
-    runtime.run({{"x", floats({1})}}, {"y"});
+    session.run({{"x", floats({1})}}, {"y"});
     FAIL();
   } catch (const RuntimeFailure& failure) {
     EXPECT_EQ(failure.cause, RuntimeFailure::Cause::out_of_time);

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <system_error>
 
-#include "platform/system.h"
 #include "base/text.h"
+#include "format/encode.h"
+#include "platform/child_process.h"
 #include "runtime/ort/locations.h"
+#include "runtime/ort/protocol.h"
 
 namespace onnxsmith {
 namespace {
@@ -21,48 +23,39 @@ bool names_cpu(std::string_view provider) {
   return name == "cpu" || name == "cpuexecutionprovider";
 }
 
-// The runtime's messages are long, and studded with its own source locations and signatures.
-std::string tidy(std::string_view message) {
-  if (const size_t start = message.find(" failed:");
-      message.starts_with("Load model from") && start != std::string_view::npos) {
-    message.remove_prefix(start + 8);
-  }
-  std::string text(trim(message));
-  std::ranges::replace(text, '\n', ' ');
-  for (const std::string_view marker : {".cc:", ".h:"}) {
-    const size_t location = text.find(marker);
-    if (location == std::string::npos) continue;
-    const size_t start = text.rfind(' ', location) + 1;
-    const size_t condition = text.find(" was false. ", location);
-    const size_t signature = text.find(") ", location);
-    const size_t end = condition != std::string::npos   ? condition + 12
-                       : signature != std::string::npos ? signature + 2
-                                                        : text.find(' ', location);
-    text.erase(start, end == std::string::npos ? end : end - start);
-  }
-  constexpr size_t kLongest = 400;
-  return printable(trim(std::string_view(text).substr(0, kLongest))) + (text.size() > kLongest ? "..." : "");
-}
+class OrtEngine final : public Engine, private Session {
+ public:
+  OrtEngine(std::filesystem::path library, RuntimeBudget budget, std::string provider)
+      : library_(std::move(library)), provider_(names_cpu(provider) ? "" : std::move(provider)), budget_(budget) {}
 
-}  // namespace
+  std::string name() const override { return "ONNX Runtime"; }
+  std::string provider() const override { return provider_; }
+  std::string version() override;
+  Session& load(ModelSource model) override;
 
-RuntimeBudget RuntimeBudget::for_model(std::uint64_t bytes, std::uint64_t nodes) {
-  // A small model can need much: the runtime unfolds a convolution's input, for one.
-  const std::uint64_t base_memory = std::min(std::uint64_t{8} << 30, physical_memory() / 2);
-  constexpr std::uint64_t kMemoryPerNode = 16 << 10;
-  const auto time = std::chrono::seconds(60 + bytes / 10'000'000 + nodes / 500);
-  return {time, std::min(base_memory + 4 * bytes + kMemoryPerNode * nodes, physical_memory() / 10 * 9 + bytes)};
-}
+ private:
+  std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) override;
+  void start();
+  void start_with(const std::string& library);
+  void send_model();
+  std::string await_reply();
+  std::string exchange(const MessageWriter& request);
 
-Runtime::Runtime(std::filesystem::path library, RuntimeBudget budget, std::string provider)
-    : library_(std::move(library)), provider_(names_cpu(provider) ? "" : std::move(provider)), budget_(budget) {}
+  std::filesystem::path library_;
+  std::string provider_;
+  RuntimeBudget budget_;
+  std::optional<ChildProcess> child_;
+  std::string version_;
+  ModelSource model_;
+  Deadline deadline_;
+};
 
-const std::string& Runtime::version() {
+std::string OrtEngine::version() {
   if (version_.empty()) start();
   return version_;
 }
 
-void Runtime::start() {
+void OrtEngine::start() {
   std::optional<RuntimeFailure> first_failure;
   for (const std::string& library :
        library_.empty() ? runtime_paths() : std::vector{std::filesystem::absolute(library_).string()}) {
@@ -77,7 +70,7 @@ void Runtime::start() {
   throw RuntimeFailure(*first_failure);
 }
 
-void Runtime::start_with(const std::string& library) {
+void OrtEngine::start_with(const std::string& library) {
   const Deadline work_deadline = std::exchange(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
   // A GPU driver reserves far more address space than it uses.
   const std::uint64_t memory = provider_.empty() ? budget_.memory : INT64_MAX;
@@ -94,19 +87,21 @@ void Runtime::start_with(const std::string& library) {
   deadline_ = work_deadline;
 }
 
-void Runtime::load(ModelSource model) {
+Session& OrtEngine::load(ModelSource model) {
   model_ = std::move(model);
   deadline_ = std::chrono::steady_clock::now() + budget_.time;
   send_model();
+  return *this;
 }
 
-void Runtime::send_model() {
+void OrtEngine::send_model() {
   if (!child_) start();
-  exchange(
-      MessageWriter().number(Request::load).text(model_.path.string()).text(model_.bytes).number(model_.optimized));
+  // Protobuf merges what is appended to a message, so the file itself stays as it is.
+  const std::string appended = model_.bytes + encode_added_outputs(model_.added_outputs);
+  exchange(MessageWriter().number(Request::load).text(model_.path.string()).text(appended).number(model_.optimized));
 }
 
-std::vector<RuntimeValue> Runtime::run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<std::string>& outputs) {
   if (!child_) send_model();
   MessageWriter request;
   request.number(Request::run).number(feeds.size());
@@ -121,13 +116,13 @@ std::vector<RuntimeValue> Runtime::run(const Feeds& feeds, const std::vector<std
   return results;
 }
 
-std::string Runtime::exchange(const MessageWriter& request) {
+std::string OrtEngine::exchange(const MessageWriter& request) {
   // If this fails, so does the wait, which tells why.
   child_->channel().send(request.bytes(), deadline_);
   return await_reply();
 }
 
-std::string Runtime::await_reply() {
+std::string OrtEngine::await_reply() {
   std::optional<std::string> reply = child_->channel().receive(deadline_);
   if (!reply) {
     const ChildProcess::Ending ending = child_->stop();
@@ -142,21 +137,26 @@ std::string Runtime::await_reply() {
     throw RuntimeFailure(Cause::crashed, fmt::format("the runtime crashed ({})", ending.description));
   }
   MessageReader reader(*reply);
-  if (static_cast<Status>(reader.number()) == Status::ok) return std::move(*reply);
-  const std::string_view message = reader.text();
-  for (const std::string_view sign : {"bad_alloc", "Failed to allocate memory", "Cannot allocate memory"}) {
-    if (message.find(sign) == std::string_view::npos) continue;
-    throw RuntimeFailure(Cause::out_of_memory,
-                         fmt::format("it went over the memory budget of {}", format_bytes(budget_.memory)));
+  switch (static_cast<Status>(reader.number())) {
+    case Status::ok: return std::move(*reply);
+    case Status::out_of_memory:
+      throw RuntimeFailure(Cause::out_of_memory,
+                           fmt::format("it went over the memory budget of {}", format_bytes(budget_.memory)));
+    case Status::model_too_new:
+      throw RuntimeFailure(
+          Cause::unavailable,
+          fmt::format(
+              "ONNX Runtime {} is too old for this opset or IR version (give a newer one with --runtime-library)",
+              version_));
+    case Status::unknown_operator: throw RuntimeFailure(Cause::unknown_operator, std::string(reader.text()));
+    default: throw RuntimeFailure(Cause::refused, std::string(reader.text()));
   }
-  for (const std::string_view sign : {"official support for domain", "Unsupported model IR version"}) {
-    if (message.find(sign) == std::string_view::npos) continue;
-    throw RuntimeFailure(
-        Cause::unavailable,
-        fmt::format("ONNX Runtime {} is too old for this opset or IR version (give a newer one with --runtime-library)",
-                    version_));
-  }
-  throw RuntimeFailure(Cause::refused, tidy(message));
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> make_ort_engine(std::filesystem::path library, RuntimeBudget budget, std::string provider) {
+  return std::make_unique<OrtEngine>(std::move(library), budget, std::move(provider));
 }
 
 }  // namespace onnxsmith

@@ -5,31 +5,20 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/runtime_value.h"
 #include "tensor/tensor.h"
 
 // The messages between onnxsmith and its runtime worker. Both come from one build, so the format may change freely.
 //
 //   on start   reply: the runtime's version
 //   load       path (may be empty), bytes that follow the file's, whether to optimise
-//   run        count, (name, datum)...; count, output name...    reply: a datum for each output
+//   run        count, (name, value)...; count, output name...    reply: a value for each output
 //
 // Every reply opens with a Status, and a failure holds only its message.
 namespace onnxsmith {
 
 enum class Request : std::int64_t { load, run };
-enum class Status : std::int64_t { ok, failed };
-
-// What a model takes or gives.
-struct RuntimeValue {
-  enum class Kind : std::int64_t { none, tensor, sequence, map };
-
-  RuntimeValue() = default;
-  RuntimeValue(Tensor data) : kind(Kind::tensor), tensor(std::move(data)) {}
-
-  Kind kind = Kind::none;
-  Tensor tensor;
-  std::vector<RuntimeValue> items;  // of a sequence; for a map, its keys and its values
-};
+enum class Status : std::int64_t { ok, refused, unknown_operator, model_too_new, out_of_memory };
 
 class MessageWriter {
  public:

@@ -12,11 +12,6 @@
 namespace onnxsmith {
 namespace {
 
-bool commutes(Op op) {
-  return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Equal ||
-         op == Op::Max || op == Op::Min || op == Op::Sum;
-}
-
 // What is given, or else the default. Null if there is neither.
 const Attribute* effective(const Node& node, const std::string& name) {
   if (const Attribute* given = node.attribute(name)) return given;
@@ -35,181 +30,59 @@ bool holds_numbers(const Tensor& found, const Tensor& wanted) {
   });
 }
 
-class Matcher {
- public:
-  Matcher(const Graph& pattern, const Node& root) : pattern_(pattern), root_(root) {}
-
-  Match run() {
-    State start;
-    if (!match_node(*root_of(pattern_), root_, start)) return {obstacle_};
-    Match match;
-    for (const Value* input : pattern_.inputs()) match.inputs.push_back(found_.values.at(input));
-    for (const Value* output : pattern_.outputs()) match.outputs.push_back(found_.values.at(output));
-    for (auto& [name, attribute] : found_.variables) {
-      if (attribute) match.variables.emplace_back(*attribute).name = name;
+bool attributes_match(const Node& wanted, const Node& node, Match& match) {
+  for (const Attribute& attribute : wanted.attributes) {
+    const Attribute* found = effective(node, attribute.name);
+    bool fits = false;
+    if (attribute.reference.empty()) {
+      fits = found != nullptr && same_value(*found, attribute);
+    } else {
+      fits = match.bind_variable(attribute.reference, found != nullptr ? std::optional(*found) : std::nullopt);
     }
-    return match;
+    if (!fits)
+      return match.miss(fmt::format("the {} has another {}", printable(node.op_type), printable(attribute.name)));
   }
-
- private:
-  struct State {
-    std::map<const Value*, const Value*> values;
-    std::map<const Node*, const Node*> nodes;
-    std::map<std::string, std::optional<Attribute>> variables;
-    std::vector<std::pair<const Value*, const Value*>> pending;
-  };
-
-  bool miss(const State& state, std::string what) {
-    const size_t progress = state.values.size() + state.nodes.size();
-    if (obstacle_.empty() || progress > progress_) {
-      obstacle_ = std::move(what);
-      progress_ = progress;
-    }
-    return false;
+  for (const Attribute& attribute : node.attributes) {
+    if (wanted.attribute(attribute.name) != nullptr || (node.schema != nullptr && node.schema->is_default(attribute)))
+      continue;
+    return match.miss(fmt::format("the {} has the attribute {}, which the pattern does not name",
+                                  printable(node.op_type), quote(attribute.name)));
   }
+  return true;
+}
 
-  static bool bind(State& state, const std::string& name, const std::optional<Attribute>& attribute) {
-    const auto [bound, is_new] = state.variables.try_emplace(name, attribute);
-    return is_new ||
-           (bound->second && attribute ? same_value(*bound->second, *attribute) : !bound->second && !attribute);
-  }
+bool constant_matches(const Node& wanted, const Value& value, Match& match) {
+  const Tensor* tensor = value.constant();
+  if (tensor == nullptr) return match.miss(quote(wanted.output().name()) + " is not constant");
+  match.note_constant();
+  const std::string& variable = wanted.attributes.front().reference;
+  const bool fits = variable.empty() ? holds_numbers(*tensor, value_of_constant(wanted)->tensor)
+                                     : match.bind_variable(variable, Attribute("", *tensor));
+  return fits || match.miss(quote(wanted.output().name()) + " holds other numbers");
+}
 
-  bool match_attributes(const Node& wanted, const Node& node, State& state) {
-    for (const Attribute& attribute : wanted.attributes) {
-      const Attribute* found = effective(node, attribute.name);
-      const bool fits = !attribute.reference.empty()
-                            ? bind(state, attribute.reference, found != nullptr ? std::optional(*found) : std::nullopt)
-                            : found != nullptr && same_value(*found, attribute);
-      if (!fits)
-        return miss(state, fmt::format("the {} has another {}", printable(node.op_type), printable(attribute.name)));
-    }
-    for (const Attribute& attribute : node.attributes) {
-      if (wanted.attribute(attribute.name) != nullptr || (node.schema != nullptr && node.schema->is_default(attribute)))
-        continue;
-      return miss(state, fmt::format("the {} has the attribute {}, which the pattern does not name",
-                                     printable(node.op_type), quote(attribute.name)));
-    }
-    return true;
-  }
+// Omitted inputs at the end do not count.
+size_t given_inputs(const Node& node) {
+  size_t count = node.inputs().size();
+  while (count > 0 && node.optional_input(count - 1) == nullptr) --count;
+  return count;
+}
 
-  bool match_node(const Node& wanted, const Node& node, State& state) {
-    const auto given = [](const std::vector<Value*>& values) {
-      return std::find_if(values.rbegin(), values.rend(), std::identity()).base() - values.begin();
-    };
-    if (given(wanted.inputs()) != given(node.inputs()))
-      return miss(state, fmt::format("the {} has {}", printable(node.op_type), counted(given(node.inputs()), "input")));
-    if (!node.subgraphs().empty() || !match_attributes(wanted, node, state)) return miss(state, "it has a subgraph");
-    state.nodes[&wanted] = &node;
-    for (size_t slot = 0; slot < std::max(wanted.outputs().size(), node.outputs().size()); ++slot) {
-      const Value* output = node.optional_output(slot);
-      if (wanted.optional_output(slot) != nullptr ? output == nullptr : output != nullptr && !output->uses().empty())
-        return miss(state, fmt::format("the {} has other outputs", printable(node.op_type)));
-      if (wanted.optional_output(slot) != nullptr) state.values[&wanted.output(slot)] = output;
-    }
-    const std::ptrdiff_t count = given(node.inputs());
-    for (int swaps = 0; swaps <= (count == 2 && commutes(node.op) ? 1 : 0); ++swaps) {
-      State next = state;
-      for (std::ptrdiff_t slot = 0; slot < count; ++slot)
-        next.pending.emplace_back(wanted.inputs()[slot], node.inputs()[slot ^ swaps]);
-      if (solve(std::move(next))) return true;
-    }
-    return false;
-  }
+bool has_declared_type(const Value& value, const Type& type) {
+  const auto fits = [](const Dim& asked, const Dim& dim) { return !asked.constant() || asked == dim; };
+  if (value.dtype() != type.dtype) return false;
+  return !type.shape || (value.shape() != nullptr && std::ranges::equal(*type.shape, *value.shape(), fits));
+}
 
-  bool match_constant(const Node& wanted, const Value& value, State& state) {
-    const Tensor* tensor = value.constant();
-    if (tensor == nullptr) return miss(state, quote(wanted.output().name()) + " is not constant");
-    state.nodes[&wanted] = value.producer();
-    const Attribute& held = wanted.attributes.front();
-    const std::optional<StoredTensor> literal = held.reference.empty() ? value_of_constant(wanted) : std::nullopt;
-    const bool fits =
-        literal ? holds_numbers(*tensor, literal->tensor) : bind(state, held.reference, Attribute("", *tensor));
-    return fits || miss(state, quote(wanted.output().name()) + " holds other numbers");
-  }
-
-  bool solve(State state) {
-    // Every way of swapping operands is tried, which a contrived pattern could make endless.
-    if (--steps_left_ < 0) return miss(state, "the pattern can be read in too many ways");
-    while (!state.pending.empty()) {
-      const auto [wanted, value] = state.pending.back();
-      state.pending.pop_back();
-      if (wanted == nullptr || value == nullptr) {
-        if (wanted == nullptr && value == nullptr) continue;
-        return miss(state, "an optional input is given on one side only");
-      }
-      const auto [bound, is_new] = state.values.try_emplace(wanted, value);
-      if (!is_new && bound->second != value) return miss(state, quote(wanted->name()) + " would stand for two values");
-      const Node* maker = wanted->producer();
-      if (!is_new || maker == nullptr) continue;
-      if (maker->op == Op::Constant) {
-        if (!match_constant(*maker, *value, state)) return false;
-        continue;
-      }
-      const Node* node = value->producer();
-      const auto slot = static_cast<size_t>(std::ranges::find(maker->outputs(), wanted) - maker->outputs().begin());
-      if (node == nullptr || node->qualified_type() != maker->qualified_type() ||
-          node->optional_output(slot) != value) {
-        return miss(state, fmt::format("{} comes from {}, not from {}", quote(wanted->name()),
-                                       node != nullptr ? printable(node->qualified_type()) : "no node",
-                                       printable(maker->qualified_type())));
-      }
-      return match_node(*maker, *node, state);
-    }
-    if (!meets_conditions(state) || !is_self_contained(state)) return false;
-    found_ = std::move(state);
-    return true;
-  }
-
-  bool meets_conditions(const State& state) {
-    std::string unmet;
-    for_each_value(pattern_, [&](const Value& wanted) {
-      if (!wanted.declared || !wanted.declared->type.is_tensor() || !state.values.contains(&wanted)) return;
-      const Type& type = wanted.declared->type;
-      const Value& value = *state.values.at(&wanted);
-      const auto fits = [](const Dim& asked, const Dim& dim) { return !asked.constant() || asked == dim; };
-      if (value.dtype() != type.dtype ||
-          (type.shape && (value.shape() == nullptr || !std::ranges::equal(*type.shape, *value.shape(), fits))))
-        unmet = quote(wanted.name()) + " is " + printable(to_string(value.type));
-    });
-    for (const Node& condition : pattern_.nodes()) {
-      if (!is_condition(condition)) continue;
-      const Value& value = *state.values.at(&condition.input(0));
-      const Attribute* allowed = condition.attribute("is");
-      const bool holds = condition.op_type == "Constant" ? value.constant() != nullptr
-                         : condition.op_type == "Rank"
-                             ? std::ranges::count(allowed->ints, value.rank().value_or(-1)) > 0
-                             : std::ranges::count(allowed->strings, name_of(value.dtype())) > 0;
-      if (!holds)
-        unmet = quote(condition.input(0).name()) + " is " +
-                (condition.op_type == "Constant" ? "not constant" : printable(to_string(value.type)));
-    }
-    return unmet.empty() || miss(state, unmet);
-  }
-
-  // Otherwise the pattern's nodes would stay, beside their replacement.
-  bool is_self_contained(const State& state) {
-    const auto is_matched = [&](const Use& use) {
-      return std::ranges::any_of(state.nodes, [&](const auto& entry) { return entry.second == use.node; });
-    };
-    for (const Node& wanted : pattern_.nodes()) {
-      for (const Value* output :
-           state.nodes.contains(&wanted) && &wanted != root_of(pattern_) && wanted.op != Op::Constant
-               ? wanted.outputs()
-               : std::vector<Value*>()) {
-        if (output != nullptr && !std::ranges::all_of(state.values.at(output)->uses(), is_matched))
-          return miss(state, quote(output->name()) + " is also read outside the pattern");
-      }
-    }
-    return true;
-  }
-
-  const Graph& pattern_;
-  const Node& root_;
-  State found_;
-  std::string obstacle_;
-  size_t progress_ = 0;
-  int steps_left_ = 10'000;
-};
+// What the value is instead, if it does not meet the condition.
+std::optional<std::string> failure_of(const Node& condition, const Value& value) {
+  if (condition.op_type == "Constant")
+    return value.constant() == nullptr ? std::optional<std::string>("not constant") : std::nullopt;
+  const Attribute& allowed = *condition.attribute("is");
+  const bool holds = condition.op_type == "Rank" ? std::ranges::count(allowed.ints, value.rank().value_or(-1)) > 0
+                                                 : std::ranges::count(allowed.strings, name_of(value.dtype())) > 0;
+  return holds ? std::nullopt : std::optional(printable(to_string(value.type)));
+}
 
 }  // namespace
 
@@ -222,12 +95,10 @@ bool is_condition(const Node& node) { return node.domain == "require"; }
 void check_condition(const Node& node) {
   const Attribute* allowed = node.attribute("is");
   const auto is_type = [](const std::string& name) { return dtype_from_name(name) != DType::undefined; };
-  const bool is_known =
-      node.op_type == "Constant"
-          ? node.attributes.empty()
-          : allowed != nullptr && (node.op_type == "Rank" ? !allowed->ints.empty()
-                                                          : node.op_type == "Type" && !allowed->strings.empty() &&
-                                                                std::ranges::all_of(allowed->strings, is_type));
+  bool is_known = node.op_type == "Constant" && node.attributes.empty();
+  if (allowed != nullptr && node.op_type == "Rank") is_known = !allowed->ints.empty();
+  if (allowed != nullptr && node.op_type == "Type")
+    is_known = !allowed->strings.empty() && std::ranges::all_of(allowed->strings, is_type);
   if (is_known && node.inputs().size() == 1 && node.optional_input(0) != nullptr && node.outputs().empty()) return;
   fail_input(
       "its condition require.{} is unknown or malformed\nWrite = require.Constant(x), = require.Rank<is = 4>(x) or = "
@@ -235,6 +106,94 @@ void check_condition(const Node& node) {
       printable(node.op_type));
 }
 
-Match match_pattern(const Graph& pattern, const Node& root) { return Matcher(pattern, root).run(); }
+FilePattern::FilePattern(const Graph& graph) : graph_(graph) {
+  for_each_value(graph, [&](const Value& wanted) {
+    captures_.try_emplace(&wanted, Capture::new_key(), pattern_of(wanted), wanted.name());
+  });
+  for (const Node& wanted : graph.nodes()) {
+    std::vector<Pattern>& operands = operands_[&wanted];
+    operands.resize(given_inputs(wanted));
+    for (size_t slot = 0; slot < operands.size(); ++slot) {
+      if (const Value* input = wanted.optional_input(slot)) operands[slot] = captures_.at(input);
+    }
+  }
+}
+
+Pattern FilePattern::pattern_of(const Value& wanted) const {
+  const Node* maker = wanted.producer();
+  if (maker == nullptr) return any_value();
+  if (maker->op == Op::Constant)
+    return Pattern([maker](const Value& value, Match& match, Pattern::Rest rest) {
+      return constant_matches(*maker, value, match) && rest();
+    });
+  const auto slot = static_cast<size_t>(std::ranges::find(maker->outputs(), &wanted) - maker->outputs().begin());
+  return Pattern([this, &wanted, maker, slot](const Value& value, Match& match, Pattern::Rest rest) {
+    const Node* node = value.producer();
+    if (node != nullptr && node->qualified_type() == maker->qualified_type() && node->optional_output(slot) == &value)
+      return node_matches(*maker, *node, match, rest);
+    return match.miss(fmt::format("{} comes from {}, not from {}", quote(wanted.name()),
+                                  node != nullptr ? printable(node->qualified_type()) : "no node",
+                                  printable(maker->qualified_type())));
+  });
+}
+
+bool FilePattern::node_matches(const Node& wanted, const Node& node, Match& match, Pattern::Rest rest) const {
+  if (given_inputs(wanted) != given_inputs(node))
+    return match.miss(fmt::format("the {} has {}", printable(node.op_type), counted(given_inputs(node), "input")));
+  if (!node.subgraphs().empty()) return match.miss("it has a subgraph");
+  if (!attributes_match(wanted, node, match)) return false;
+  match.take(node);
+  for (size_t slot = 0; slot < std::max(wanted.outputs().size(), node.outputs().size()); ++slot) {
+    const Value* asked = wanted.optional_output(slot);
+    const Value* output = node.optional_output(slot);
+    const bool is_lacking = asked != nullptr && output == nullptr;
+    const bool is_extra = asked == nullptr && output != nullptr && !output->uses().empty();
+    if (is_lacking || is_extra) return match.miss(fmt::format("the {} has other outputs", printable(node.op_type)));
+    if (asked != nullptr && found_for(*asked, match) == nullptr) match.bind(captures_.at(asked).key(), *output);
+  }
+  return operands_match(node, operands_.at(&wanted), match, rest);
+}
+
+bool FilePattern::meets_conditions(Match& match) const {
+  std::string unmet;
+  for_each_value(graph_, [&](const Value& wanted) {
+    const Value* value = found_for(wanted, match);
+    if (value != nullptr && wanted.declared && wanted.declared->type.is_tensor() &&
+        !has_declared_type(*value, wanted.declared->type))
+      unmet = quote(wanted.name()) + " is " + printable(to_string(value->type));
+  });
+  for (const Node& condition : graph_.nodes()) {
+    if (!is_condition(condition)) continue;
+    if (const std::optional<std::string> failure = failure_of(condition, *found_for(condition.input(0), match)))
+      unmet = quote(condition.input(0).name()) + " is " + *failure;
+  }
+  return unmet.empty() || match.miss(unmet);
+}
+
+// Otherwise the pattern's nodes would stay, beside their replacement.
+bool FilePattern::is_self_contained(Match& match) const {
+  const auto is_matched = [&](const Use& use) { return match.holds(*use.node); };
+  for (const Node& wanted : graph_.nodes()) {
+    if (&wanted == root_of(graph_) || wanted.op == Op::Constant) continue;
+    for (const Value* output : wanted.outputs()) {
+      if (output != nullptr && !std::ranges::all_of(found_for(*output, match)->uses(), is_matched))
+        return match.miss(quote(output->name()) + " is also read outside the pattern");
+    }
+  }
+  return true;
+}
+
+FileMatch FilePattern::match(const Node& root) const {
+  Match match;
+  const auto holds_as_a_whole = [&] { return meets_conditions(match) && is_self_contained(match); };
+  if (!node_matches(*root_of(graph_), root, match, holds_as_a_whole)) return {match.nearest_miss()};
+  FileMatch found;
+  for (const Value* input : graph_.inputs()) found.inputs.push_back(found_for(*input, match));
+  for (const Value* output : graph_.outputs()) found.outputs.push_back(found_for(*output, match));
+  for (const auto& [name, attribute] : match.variables()) {
+    if (attribute) found.variables.emplace_back(*attribute).name = name;
+  }
+  return found;
+}
 
 }  // namespace onnxsmith

@@ -4,13 +4,13 @@
 #include <set>
 
 #include "base/fail.h"
-#include "platform/mapped_file.h"
 #include "base/text.h"
 #include "format/read.h"
 #include "format/text_parser.h"
 #include "ir/sort.h"
 #include "ops/constant.h"
 #include "ops/schema.h"
+#include "platform/mapped_file.h"
 #include "rewrite/rewriter.h"
 #include "transforms/custom/file_pattern.h"
 
@@ -105,27 +105,17 @@ std::string gap_in_opset(const Graph& body, std::int64_t opset) {
   return {};
 }
 
-void import_domains(const Graph& body, Graph& graph) {
-  for (const Node& node : body.nodes()) {
-    for (Graph* root : {&graph.root(), &graph.model().graph()}) {
-      if (root->opset(node.domain) == 0)
-        root->opsets.push_back({node.domain, std::max<std::int64_t>(body.opset(node.domain), 1)});
-    }
-  }
-}
-
-Outcome apply(const Function& pattern, Function& replacement, const Node& root, Rewriter& rw) {
-  if (root.qualified_type() != root_of(*pattern.body)->qualified_type()) return Outcome::no_match;
-  Match match = match_pattern(*pattern.body, root);
+Outcome apply(const FilePattern& pattern, Function& replacement, const Node& root, Rewriter& rw) {
+  FileMatch match = pattern.match(root);
   if (match.obstacle.empty()) match.obstacle = gap_in_opset(*replacement.body, rw.opset());
   if (!match.obstacle.empty()) return rw.decline(match.obstacle);
 
   Node call(*replacement.body, 0);
   call.function = &replacement;
   call.attributes = std::move(match.variables);
-  Graph& graph = root.graph();
+
   const Outcome outcome = rw.replace_values(match.outputs, rw.emit_body(*replacement.body, match.inputs, &call));
-  if (outcome == Outcome::applied) import_domains(*replacement.body, graph);
+  if (outcome == Outcome::applied) rw.import_domains_of(*replacement.body);
   return outcome;
 }
 
@@ -153,10 +143,12 @@ Rule rule_of(const std::shared_ptr<Model>& model, const Function& pattern) {
   const Op op = root.domain.empty() ? op_from_name(root.op_type) : Op::Other;
   const bool is_lone = std::ranges::none_of(
       root.inputs(), [](const Value* input) { return input != nullptr && input->producer() != nullptr; });
+  const auto compiled = std::make_shared<const FilePattern>(*pattern.body);
   Rule rule{{.name = pattern.name, .summary = "from a rule file", .fidelity = Fidelity::assumed, .is_users = true},
             {op},
-            [model, &pattern, replacement](const Node& node, Rewriter& rw) {
-              return apply(pattern, *replacement, node, rw);
+            [model, &root, compiled, replacement](const Node& node, Rewriter& rw) {
+              if (node.qualified_type() != root.qualified_type()) return Outcome::no_match;
+              return apply(*compiled, *replacement, node, rw);
             }};
   rule.removes_operator = is_lone;
   return rule;

@@ -51,8 +51,8 @@ void note_named_dims(const Value& input, const Ints& shape, const OptimizeOption
 
 }  // namespace
 
-void fix_input_dims(Model& model, const OptimizeOptions& options, Journal& journal) {
-  Graph& graph = model.graph();
+void fix_input_dims(Context& context, const OptimizeOptions& options) {
+  Graph& graph = context.model.graph();
   Sizes sizes = options.dims;
   check_dims(graph, sizes);
   for (const auto& [name, shape] : options.input_shapes) {
@@ -72,7 +72,7 @@ void fix_input_dims(Model& model, const OptimizeOptions& options, Journal& journ
       changed = changed || size != sizes.end();
       return size != sizes.end() ? Dim(size->second) : dim;
     });
-    if (changed) journal.record(kFixDims, input->name());
+    if (changed) context.journal.record(kFixDims, input->name());
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "onnxsmith/options.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -9,7 +9,7 @@ inline constexpr RuleInfo kFixDims{"fix-dims", "--dim and --input-shape make dyn
                                    Phase::edit, true};
 
 // Changes the declared inputs, so it comes before inference. Throws usage errors.
-void fix_input_dims(Model& model, const OptimizeOptions& options, Journal& journal);
+void fix_input_dims(Context& context, const OptimizeOptions& options);
 
 // Declares each output dim that inference found to be constant as such.
 void fix_output_dims(Model& model);

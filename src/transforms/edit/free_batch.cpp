@@ -46,19 +46,19 @@ std::vector<const Value*> batched_inputs(const Graph& graph) {
 bool divides(const Dim& a, const Dim& b) { return exact_div(b, a).is_known(); }
 
 // Infers the graph again with a symbol for the batch size, node by node, and mends each node on the way.
-class Liberation {
+class BatchFreer {
  public:
-  Liberation(Model& model, Inferrer& inferrer, Journal& journal)
-      : graph_(model.graph()),
-        inferrer_(inferrer),
-        journal_(journal),
-        rewriter_(inferrer, journal),
+  explicit BatchFreer(Context& context)
+      : graph_(context.model.graph()),
+        inferrer_(context.inferrer),
+        journal_(context.journal),
+        rewriter_(context),
         inputs_(batched_inputs(graph_)),
         baked_size_(declared_shape(*inputs_.front())->front().constant().value_or(0)) {
     if (baked_size_ < 1)
       fail_usage("the first dim of {} is no batch size\nGive its shape with --input-shape.",
                  quote(inputs_.front()->name()));
-    Symbol& symbol = model.new_symbol();
+    Symbol& symbol = context.model.new_symbol();
     symbol.is_input = true;
     symbol.at_least = 1;
     batch_ = Dim(symbol);
@@ -86,14 +86,18 @@ class Liberation {
       }
       inferrer_.infer_node(node);
       for (const Value* output : node.outputs()) {
-        if (output != nullptr && !output->uses().empty() && (has_samples || has_size))
-          has_samples && !measures ? place_result(node, *output) : follow_size(node, *output);
+        if (output == nullptr || output->uses().empty()) continue;
+        if (has_samples && !measures) {
+          place_result(node, *output);
+        } else if (has_samples || has_size) {
+          follow_size(node, *output);
+        }
       }
     }
   }
 
   void declare(const Dim& named) {
-    for (const Value* input : inputs_) input->declared->type.shape->front() = named;
+    for (const Value* input : inputs_) graph_.model().edit(*input).declared->type.shape->front() = named;
     for (size_t slot = 0; slot < graph_.visible_output_count(); ++slot) {
       const Value& output = *graph_.outputs()[slot];
       if (is_hidden(output)) refuse(*output.producer(), "gives an output that does not hold one sample after another");
@@ -354,31 +358,29 @@ class Liberation {
 
 void pin_batch(Model& model) {
   for (const Value* input : batched_inputs(model.graph())) {
-    Dim& dim = input->declared->type.shape->front();
+    Dim& dim = model.edit(*input).declared->type.shape->front();
     if (!(dim.constant() >= 0)) dim = 1;
   }
 }
 
-std::map<std::string, std::int64_t> free_batch(Model& model, const std::string& name, Inferrer& inferrer,
-                                               Journal& journal, Renaming& renamed) {
-  const Dim named = model.named_dim(name);
+void free_batch(Context& context, const std::string& name) {
+  const Dim named = context.model.named_dim(name);
   const auto has_name = [&](const Value* input) {
     return declared_shape(*input) != nullptr && std::ranges::count(*declared_shape(*input), named) > 0;
   };
   if (named.symbol() == nullptr || named.symbol()->is_placeholder ||
-      std::ranges::any_of(model.graph().inputs(), has_name)) {
+      std::ranges::any_of(context.model.graph().inputs(), has_name)) {
     fail_usage(
         "the batch cannot be called {}, which is no name or that of another dim\nChoose one with --dynamic-batch=NAME.",
         quote(name));
   }
-  Liberation liberation(model, inferrer, journal);
-  liberation.run();
-  liberation.declare(named);
-  journal.record(kFreeBatch, name);
-  std::map<std::string, std::int64_t> axes = liberation.axes(renamed);
-  sort_nodes(model);
-  inferrer.start_afresh();
-  return axes;
+  BatchFreer freer(context);
+  freer.run();
+  freer.declare(named);
+  context.journal.record(kFreeBatch, name);
+  context.batch_axes = freer.axes(context.renamed);
+  sort_nodes(context.model);
+  context.inferrer.start_afresh();
 }
 
 }  // namespace onnxsmith

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "infer/inferrer.h"
 #include "ir/renaming.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -18,9 +17,7 @@ void pin_batch(Model& model);
 // inferred model without local functions, and leaves it so. Throws a usage error that names the node unless it can
 // prove that no sample's result depends on another.
 //
-// Returns the batch axis of each value that holds one sample after another, and hides in `renamed` the other values
-// that depend on the batch.
-std::map<std::string, std::int64_t> free_batch(Model& model, const std::string& name, Inferrer& inferrer,
-                                               Journal& journal, Renaming& renamed);
+// It sets the context's batch axes, and marks the other values that depend on the batch as not to be compared.
+void free_batch(Context& context, const std::string& name);
 
 }  // namespace onnxsmith

@@ -8,8 +8,8 @@
 #include "format/wire_reader.h"
 #include "format/wire_writer.h"
 #include "ir/value_names.h"
-#include "transforms/repair/declarations.h"
 #include "rewrite/prune.h"
+#include "transforms/repair/declarations.h"
 
 namespace onnxsmith {
 namespace {
@@ -25,7 +25,7 @@ void append_new(std::vector<Value*>& values, const std::vector<Value*>& more) {
   }
 }
 
-std::optional<Cut> cut_of(const Graph& graph, const OptimizeOptions& options) {
+std::optional<Cut> cut_of(Graph& graph, const OptimizeOptions& options) {
   if (options.inputs.empty() && options.outputs.empty() && options.add_output.empty()) return std::nullopt;
   const ValueNames names(graph);
   Cut cut;
@@ -61,11 +61,16 @@ void set_outputs(Graph& graph, const std::vector<Value*>& outputs) {
   graph.clear_outputs();
   for (Value* value : outputs) {
     const auto slot = static_cast<size_t>(std::ranges::find(old, value) - old.begin());
-    graph.add_output(
-        *value, slot < old.size() && !old_slots[slot].is_hidden ? old_slots[slot] : OutputSlot{declaration_of(*value)});
+    const bool was_visible = slot < old.size() && !old_slots[slot].is_hidden;
+    graph.add_output(*value, was_visible ? old_slots[slot] : OutputSlot{declaration_of(*value)});
   }
-  for (size_t slot = 0; slot < old.size(); ++slot)
-    old_slots[slot].is_hidden ? graph.add_output(*old[slot], old_slots[slot]) : void(prune(*old[slot]));
+  for (size_t slot = 0; slot < old.size(); ++slot) {
+    if (old_slots[slot].is_hidden) {
+      graph.add_output(*old[slot], old_slots[slot]);
+    } else {
+      prune(*old[slot]);
+    }
+  }
 }
 
 Value& as_input(Value& value) {
@@ -88,11 +93,11 @@ void prune_all(Graph& graph) {
 
 }  // namespace
 
-void cut_graph(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal) {
-  Graph& graph = model.graph();
+void cut_graph(Context& context, const OptimizeOptions& options) {
+  Graph& graph = context.model.graph();
   const std::optional<Cut> cut = cut_of(graph, options);
   if (!cut) return;
-  journal.perform(kCutGraph, cut->outputs.back()->name(), [&] {
+  context.journal.perform(kCutGraph, cut->outputs.back()->name(), [&] {
     std::vector<Value*> inputs;
     set_outputs(graph, cut->outputs);
     for (Value* value : cut->inputs) {
@@ -103,32 +108,40 @@ void cut_graph(Model& model, const OptimizeOptions& options, Inferrer& inferrer,
     for (Value* input : graph.inputs()) {
       if (std::ranges::count(inputs, input) > 0 || (!cut->inputs.empty() && input->uses().empty())) continue;
       if (!cut->inputs.empty() && !input->is_initializer())
-        journal.warn(fmt::format("the outputs also need {}, so it stays an input", quote(input->name())));
+        context.journal.warn(fmt::format("the outputs also need {}, so it stays an input", quote(input->name())));
       inputs.push_back(input);
     }
     graph.set_inputs(std::move(inputs));
     prune_all(graph);
   });
   // What the part that is gone demanded of the sizes holds no more.
-  inferrer.start_afresh();
+  context.inferrer.start_afresh();
 }
 
-void expose_cut(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal) {
-  std::optional<Cut> cut = cut_of(model.graph(), options);
+void expose_cut(Context& context, const OptimizeOptions& options) {
+  std::optional<Cut> cut = cut_of(context.model.graph(), options);
   if (!cut) return;
   std::erase_if(cut->inputs, [](const Value* value) { return value->is_input(); });
   append_new(cut->outputs, cut->inputs);
-  journal.perform(kCutGraph, cut->outputs.front()->name(), [&] {
-    set_outputs(model.graph(), cut->outputs);
-    prune_all(model.graph());
+  context.journal.perform(kCutGraph, cut->outputs.front()->name(), [&] {
+    set_outputs(context.model.graph(), cut->outputs);
+    prune_all(context.model.graph());
   });
-  inferrer.infer_model();
+  context.inferrer.infer_model();
 }
 
-void drop_unused_inputs(Graph& graph, Journal& journal) {
+void freeze_initializers(Context& context) {
+  context.model.graph().unlist_initializers();
+  context.inferrer.infer_model();
+}
+
+void drop_unused_inputs(Context& context) {
+  Graph& graph = context.model.graph();
+  Journal& journal = context.journal;
   std::vector<Value*> used;
   std::vector<Value*> unused;
-  for (Value* input : graph.inputs()) (input->uses().empty() ? unused : used).push_back(input);
+  std::ranges::partition_copy(graph.inputs(), std::back_inserter(unused), std::back_inserter(used),
+                              [](const Value* input) { return input->uses().empty(); });
   graph.set_inputs(std::move(used));
   for (Value* input : unused) {
     journal.perform(kDropUnusedInputs, input->name(), [&] {
@@ -137,10 +150,10 @@ void drop_unused_inputs(Graph& graph, Journal& journal) {
   }
 }
 
-void set_metadata(Model& model, const std::map<std::string, std::string>& entries, Journal& journal) {
+void set_metadata(Context& context, const std::map<std::string, std::string>& entries) {
   if (entries.empty()) return;
   WireWriter writer;
-  for (const Field& field : Fields(model.extra)) {
+  for (const Field& field : Fields(context.model.extra)) {
     if (field.number != field::model::metadata_props ||
         !entries.contains(std::string(find_bytes(field.bytes(), field::entry::key))))
       writer.encoded(field.encoded);
@@ -150,9 +163,9 @@ void set_metadata(Model& model, const std::map<std::string, std::string>& entrie
       writer.bytes(field::entry::key, entry.first);
       writer.bytes(field::entry::value, entry.second);
     });
-    journal.record(kSetMetadata, entry.first);
+    context.journal.record(kSetMetadata, entry.first);
   }
-  model.extra = writer.to_string();
+  context.model.extra = writer.to_string();
 }
 
 }  // namespace onnxsmith

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "infer/inferrer.h"
 #include "onnxsmith/options.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -18,11 +17,13 @@ inline constexpr RuleInfo kSetMetadata{"set-metadata", "--set-metadata sets entr
 
 // Each takes a sorted and inferred model, leaves it so, and throws usage errors.
 
-void cut_graph(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal);
+void cut_graph(Context& context, const OptimizeOptions& options);
 // Makes both ends of that cut the outputs, so that the model can show what goes into it and what should come out.
-void expose_cut(Model& model, const OptimizeOptions& options, Inferrer& inferrer, Journal& journal);
+void expose_cut(Context& context, const OptimizeOptions& options);
 
-void drop_unused_inputs(Graph& graph, Journal& journal);
-void set_metadata(Model& model, const std::map<std::string, std::string>& entries, Journal& journal);
+void drop_unused_inputs(Context& context);
+// Takes the initializers out of the inputs, which makes them constants. It records no step.
+void freeze_initializers(Context& context);
+void set_metadata(Context& context, const std::map<std::string, std::string>& entries);
 
 }  // namespace onnxsmith

@@ -30,7 +30,7 @@ void add_pairs(std::string_view text, const ValueNames& names, Plan& plan) {
 
 }  // namespace
 
-Plan plan_renaming(const Graph& graph, const Plan& given) {
+Plan plan_renaming(Graph& graph, const Plan& given) {
   Plan plan;
   if (given.empty()) return plan;
   const ValueNames names(graph);
@@ -52,7 +52,10 @@ Plan plan_renaming(const Graph& graph, const Plan& given) {
   return plan;
 }
 
-void rename_values(Graph& graph, const Plan& plan, Renaming& renamed, Journal& journal) {
+void rename_values(Context& context, const std::map<std::string, std::string>& plan) {
+  Graph& graph = context.model.graph();
+  Renaming& renamed = context.renamed;
+  Journal& journal = context.journal;
   if (plan.empty()) return;
   const ValueNames names(graph);
   std::map<std::string, Value*> holders;

@@ -4,101 +4,87 @@
 
 #include "ops/schema.h"
 #include "rewrite/emit.h"
+#include "rewrite/formula.h"
 #include "rewrite/match.h"
-#include "transforms/simplify/rules/rules.h"
 #include "tensor/strides.h"
+#include "transforms/fuse/fusion_rules.h"
 
 namespace onnxsmith {
 namespace {
 
-// The v of Sqrt(v), or with `inverse` of 1 / Sqrt(v) in any of its spellings.
-const Value* radicand_of(const Value& value, bool inverse, Pattern& pattern) {
-  const Node* node = value.producer();
-  const Op op = node != nullptr ? node->op : Op::Other;
-  if ((op == Op::Sqrt && !inverse) || (op == Op::Pow && scalar_in(&node->input(1)) == (inverse ? -0.5 : 0.5))) {
-    return &pattern.take(&value, op)->input(0);
+using namespace formula;
+
+// v / Sqrt(ReduceMean(v^2) + epsilon) in any of its spellings, where v is x or, if `is_centred`, x - ReduceMean(x).
+struct Normalization {
+  explicit Normalization(bool is_centred) {
+    const Capture centre(keeping_dims(ReduceMean(x)));
+    const Capture v = is_centred ? Capture(Sub(x, centre)) : x;
+    mean_square = Capture(keeping_dims(ReduceMean(either({Pow(v, exactly(2)), Mul(v, v)}))));
+    const Pattern radicand = Add(mean_square, epsilon);
+    const Pattern root = either({Sqrt(radicand), Pow(radicand, exactly(0.5))});
+    const Pattern inverse_root = either({Pow(radicand, exactly(-0.5)), Reciprocal(root), Div(exactly(1), root)});
+    pattern = where(either({Div(v, root), Mul(v, inverse_root)}),
+                    [this, centre, is_centred](const Node&, const Match& found) {
+                      const std::optional<Ints> axes = axes_in(found);
+                      return axes && !axes->empty() && (!is_centred || axes == reduced_axes(*found[centre].producer()));
+                    });
   }
-  const bool inverts = op == Op::Reciprocal || (op == Op::Div && scalar_in(&node->input(0)) == 1);
-  return inverse && inverts ? radicand_of(*pattern.take(&value, op)->inputs().back(), false, pattern) : nullptr;
-}
 
-bool is_square_of(const Value& value, const Value& x, Pattern& pattern) {
-  if (const Node* power = pattern.take(&value, Op::Pow))
-    return &power->input(0) == &x && scalar_in(&power->input(1)) == 2;
-  const Node* product = pattern.take(&value, Op::Mul);
-  return product != nullptr && &product->input(0) == &x && &product->input(1) == &x;
-}
+  std::optional<Ints> axes_in(const Match& found) const { return reduced_axes(*found[mean_square].producer()); }
 
-// x / Sqrt(ReduceMean(x^2) + epsilon)
-struct RootMeanSquare {
-  const Value* x;
-  Ints axes;
-  double epsilon;
+  Capture x;
+  Capture epsilon{any_number()};
+  Capture mean_square;
   Pattern pattern;
 };
 
-std::optional<RootMeanSquare> match_root_mean_square(const Node& root) {
-  for (size_t slot = 0; slot < (root.op == Op::Mul ? 2U : 1U); ++slot) {
-    Pattern pattern(root);
-    const Value& x = root.input(slot);
-    const Node* sum = pattern.take(radicand_of(root.input(1 - slot), root.op == Op::Mul, pattern), Op::Add);
-    const auto operands = sum != nullptr ? constant_operand(*sum) : std::nullopt;
-    const Node* mean =
-        operands && scalar_in(&operands->constant) ? pattern.take(&operands->variable, Op::ReduceMean) : nullptr;
-    if (mean == nullptr || mean->integer("keepdims", 1) == 0 || !is_square_of(mean->input(0), x, pattern)) continue;
-    if (const std::optional<Ints> axes = reduced_axes(*mean); axes && !axes->empty()) {
-      return RootMeanSquare{&x, *axes, *scalar_in(&operands->constant), pattern};
-    }
-  }
-  return std::nullopt;
+const Normalization& layer_normalization() {
+  static const Normalization centred(true);
+  return centred;
 }
 
-// The x of x - ReduceMean(x).
-const Value* uncentred(const Value& value, const Ints& axes, Pattern& pattern) {
-  const Node* difference = pattern.take(&value, Op::Sub);
-  const Node* mean = difference != nullptr ? pattern.take(&difference->input(1), Op::ReduceMean) : nullptr;
-  const bool matches = mean != nullptr && &mean->input(0) == &difference->input(0) &&
-                       mean->integer("keepdims", 1) != 0 && reduced_axes(*mean) == axes;
-  return matches ? &difference->input(0) : nullptr;
+// How many of the nodes after the root fold-into-normalization would take in.
+std::int64_t foldable_followers(Op op, const Node& root) {
+  const Node* scale = root.output().sole_reader();
+  if (scale == nullptr || scale->op != Op::Mul || !constant_operand(*scale)) return 0;
+  const Node* bias = op == Op::LayerNormalization ? scale->output().sole_reader() : nullptr;
+  return bias != nullptr && bias->op == Op::Add && constant_operand(*bias) ? 2 : 1;
 }
 
 // The scale starts as ones; fold-into-normalization then takes in the scale and the bias that follow.
-Outcome fuse(Op op, const Node& root, const RootMeanSquare& found, Rewriter& rw) {
-  const Value& x = *found.x;
+Outcome fuse(Op op, const Node& root, const Normalization& norm, const Match& found, Rewriter& rw) {
+  const Value& x = found[norm.x];
   // The operators compute in float32, which would lose the digits of a double.
   if (x.dtype() != DType::float32 && !is_half(x.dtype())) return Outcome::no_match;
-  const std::int64_t axis = found.axes.front();
-  if (axis + std::ssize(found.axes) != x.rank()) return rw.decline("the axes are not the last ones");
+  const Ints axes = *norm.axes_in(found);
+  const std::int64_t axis = axes.front();
+  if (axis + std::ssize(axes) != x.rank()) return rw.decline("the axes are not the last ones");
   const std::optional<Ints> shape = to_ints(std::span(*x.shape()).subspan(axis));
   constexpr std::uint64_t kLargestScale = 1 << 16;
   const std::uint64_t count = shape ? element_count(*shape).value_or(0) : 0;
   if (count == 0 || count > kLargestScale) return rw.decline("the normalized shape is dynamic or large");
-  if (!found.pattern.is_self_contained()) return rw.decline("an intermediate value is used elsewhere");
+  if (!found.is_self_contained()) return rw.decline("an intermediate value is used elsewhere");
   if (x.rank() != root.output().rank()) return rw.decline("a constant may broadcast x");
-  if (find_schema(op, rw.opset()) == nullptr) {
-    const Node* next = root.output().sole_reader();
-    const bool scales = next != nullptr && next->op == Op::Mul && constant_operand(*next);
-    const Node* last = scales && op == Op::LayerNormalization ? next->output().sole_reader() : nullptr;
-    return rw.decline_for_opset(op, found.pattern.size() - 1 + (scales ? 1 : 0) +
-                                        (last != nullptr && last->op == Op::Add && constant_operand(*last) ? 1 : 0));
-  }
+  if (find_schema(op, rw.opset()) == nullptr)
+    return rw.decline_for_opset(op, found.node_count() - 1 + foldable_followers(op, root));
   const Value& ones = rw.constant(Tensor::from_doubles(x.dtype(), *shape, std::vector<double>(count, 1)), "scale");
-  return rw.replace(
-      root, rw.emit(op, {&x, &ones}, {{"axis", axis - *x.rank()}, {"epsilon", static_cast<float>(found.epsilon)}}));
+  const auto epsilon = static_cast<float>(*scalar_in(found.find(norm.epsilon)));
+  return rw.replace(root, rw.emit(op, {&x, &ones}, {{"axis", axis - *x.rank()}, {"epsilon", epsilon}}));
 }
 
 Outcome fuse_layer_normalization(const Node& root, Rewriter& rw) {
-  std::optional<RootMeanSquare> found = match_root_mean_square(root);
-  if (found) found->x = uncentred(*found->x, found->axes, found->pattern);
-  return found && found->x != nullptr ? fuse(Op::LayerNormalization, root, *found, rw) : Outcome::no_match;
+  const std::optional<Match> found = layer_normalization().pattern.match(root);
+  return found ? fuse(Op::LayerNormalization, root, layer_normalization(), *found, rw) : Outcome::no_match;
 }
 
 Outcome fuse_rms_normalization(const Node& root, Rewriter& rw) {
-  const std::optional<RootMeanSquare> found = match_root_mean_square(root);
+  static const Normalization uncentred(false);
+  const std::optional<Match> found = uncentred.pattern.match(root);
   if (!found) return Outcome::no_match;
-  Pattern centred = found->pattern;
-  if (uncentred(*found->x, found->axes, centred) != nullptr && centred.is_self_contained()) return Outcome::no_match;
-  return fuse(Op::RMSNormalization, root, *found, rw);
+  // This would take the second half of a LayerNormalization.
+  const std::optional<Match> whole = layer_normalization().pattern.match(root);
+  if (whole && whole->is_self_contained()) return Outcome::no_match;
+  return fuse(Op::RMSNormalization, root, uncentred, *found, rw);
 }
 
 // Norm(x, s, b) * c -> Norm(x, s * c, b * c), and LayerNormalization(x, s, b) + c -> LayerNormalization(x, s, b + c).

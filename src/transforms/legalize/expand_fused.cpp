@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "rewrite/emit.h"
 #include "rewrite/apply_rules.h"
+#include "rewrite/emit.h"
 
 namespace onnxsmith {
 namespace {
@@ -54,9 +54,9 @@ Outcome expand_fused_convolution(const Node& node, Rewriter& rw) {
   return rw.replace(node, rw.emit(activation->op, {result}, settings));
 }
 
-void expand_fused_convolutions(Model& model, Inferrer& inferrer, Journal& journal) {
+void expand_fused_convolutions(Context& context) {
   static const Rule rule{kExpandFusedConv, {Op::Other}, expand_fused_convolution};
-  apply_rules(model, {&rule, 1}, inferrer, journal);
+  apply_rules(context, {&rule, 1});
 }
 
 }  // namespace onnxsmith

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rewrite/context.h"
 #include "rewrite/rewriter.h"
 
 namespace onnxsmith {
@@ -11,6 +12,6 @@ inline constexpr RuleInfo kExpandFusedConv{
 // A model saved by the runtime's optimizer is full of them. Standard operators can change their type, and the runtime
 // fuses them again when it loads the model.
 Outcome expand_fused_convolution(const Node& node, Rewriter& rw);
-void expand_fused_convolutions(Model& model, Inferrer& inferrer, Journal& journal);
+void expand_fused_convolutions(Context& context);
 
 }  // namespace onnxsmith

@@ -9,8 +9,8 @@
 #include "ops/operands.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
-#include "transforms/opset/definition.h"
 #include "transforms/legalize/legal_rules.h"
+#include "transforms/opset/definition.h"
 
 namespace onnxsmith {
 namespace {
@@ -71,8 +71,7 @@ Outcome expand_is_inf(const Node& node, Rewriter& rw) {
   const Value& x = node.input(0);
   const bool positive = node.integer("detect_positive", 1) != 0;
   const bool negative = node.integer("detect_negative", 1) != 0;
-  if (!rw.violates(node, about::kOperator) || !is_float(x.dtype()) || !(positive || negative))
-    return Outcome::no_match;
+  if (!rw.violates(node, about::kOperator) || !is_float(x.dtype()) || !(positive || negative)) return Outcome::no_match;
   const Value& signed_x = positive && negative ? rw.emit(Op::Abs, {&x}) : positive ? x : rw.emit(Op::Neg, {&x});
   return rw.replace(node, rw.emit(Op::Greater, {&signed_x, &emit_scalar(rw, x.dtype(), largest_finite(x.dtype()))}));
 }
@@ -112,7 +111,8 @@ std::unique_ptr<Model> acceptable_definition(const Node& node, const Constraints
 }
 
 Outcome expand_definition(const Node& node, Rewriter& rw) {
-  if (rw.constraints() == nullptr || !has_definition(node) || node.graph().in_function() || !lacks(*rw.constraints(), node))
+  if (rw.constraints() == nullptr || !has_definition(node) || node.graph().in_function() ||
+      !lacks(*rw.constraints(), node))
     return Outcome::no_match;
   const std::unique_ptr<Model> definition = acceptable_definition(node, *rw.constraints());
   if (!definition) return rw.decline("the target lacks part of the definition too");

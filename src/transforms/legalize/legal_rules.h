@@ -14,6 +14,9 @@ std::vector<Rule> type_rules();
 std::vector<Rule> expansion_rules();
 std::vector<Rule> nonstandard_rules();
 
+// Where the standard leaves the order open, the reference needs this rule too, so that both choose alike.
+Rule sort_top_k_rule();
+
 constexpr RuleInfo legalizing(std::string_view name, std::string_view summary, Fidelity fidelity = Fidelity::exact) {
   return {name, summary, fidelity, Phase::legalize};
 }

@@ -1,7 +1,7 @@
 // Operators outside today's standard, in standard ones.
 
-#include "transforms/legalize/expand_fused.h"
 #include "rewrite/emit.h"
+#include "transforms/legalize/expand_fused.h"
 #include "transforms/legalize/legal_rules.h"
 
 namespace onnxsmith {

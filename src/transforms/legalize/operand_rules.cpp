@@ -10,7 +10,6 @@
 #include "ops/operands.h"
 #include "rewrite/emit.h"
 #include "transforms/legalize/legal_rules.h"
-#include "targets/webgpu.h"
 
 namespace onnxsmith {
 namespace {
@@ -160,15 +159,17 @@ Outcome densify_constant(const Node& node, Rewriter& rw) {
 }
 
 // As many in each group as leaves no more groups than the limit.
-size_t group_size(size_t operands) {
-  return std::max(kMostBufferOperands, (operands + kMostBufferOperands - 1) / kMostBufferOperands);
+size_t group_size(const Rewriter& rw, const Node& node, size_t operands) {
+  const std::vector<Violation> violations = rw.constraints()->violations(node);
+  const size_t most = std::ranges::find(violations, about::kOperandCount, &Violation::about)->most_operands;
+  return std::max(most, (operands + most - 1) / most);
 }
 
 Outcome concat_to_tree(const Node& node, Rewriter& rw) {
   if (!rw.violates(node, about::kOperandCount)) return Outcome::no_match;
   const Operands inputs = operands_of(node);
   Operands groups;
-  for (size_t first = 0, size = group_size(inputs.size()); first < inputs.size(); first += size) {
+  for (size_t first = 0, size = group_size(rw, node, inputs.size()); first < inputs.size(); first += size) {
     const auto group = std::span(inputs).subspan(first, std::min(size, inputs.size() - first));
     groups.push_back(group.size() == 1 ? group.front() : &rw.emit_like(node, {group.begin(), group.end()}));
   }
@@ -181,8 +182,9 @@ Outcome split_to_tree(const Node& node, Rewriter& rw) {
   if (!sizes) return rw.decline("the sizes of the pieces are not constant");
   std::vector<Ints> groups;
   Ints totals;
+  const size_t size = group_size(rw, node, sizes->size());
   for (size_t i = 0; i < sizes->size(); ++i) {
-    if (i % group_size(sizes->size()) == 0) {
+    if (i % size == 0) {
       groups.emplace_back();
       totals.push_back(0);
     }
@@ -195,9 +197,11 @@ Outcome split_to_tree(const Node& node, Rewriter& rw) {
   const Node& outer = emit_split(rw, node.input(0), axis, totals);
   Operands pieces;
   for (size_t i = 0; i < groups.size(); ++i) {
-    const std::vector<Value*> parts = groups[i].size() == 1
-                                          ? std::vector{&outer.output(i)}
-                                          : emit_split(rw, outer.output(i), axis, groups[i]).outputs();
+    if (groups[i].size() == 1) {
+      pieces.push_back(&outer.output(i));
+      continue;
+    }
+    const Values parts = emit_split(rw, outer.output(i), axis, groups[i]).outputs();
     pieces.insert(pieces.end(), parts.begin(), parts.end());
   }
   return rw.replace(node, pieces);
@@ -205,12 +209,16 @@ Outcome split_to_tree(const Node& node, Rewriter& rw) {
 
 }  // namespace
 
+Rule sort_top_k_rule() {
+  return {legalizing("sort-top-k", "a TopK whose order was left open sorts"), {Op::TopK}, sort_top_k};
+}
+
 std::vector<Rule> operand_rules() {
   return {
       {legalizing("drop-unused-outputs", "optional outputs that nothing reads go"),
        {Op::LayerNormalization, Op::MaxPool, Op::Attention},
        drop_unused_outputs},
-      {legalizing("sort-top-k", "a TopK whose order was left open sorts"), {Op::TopK}, sort_top_k},
+      sort_top_k_rule(),
       {legalizing("drop-default-reduction", "reduction = \"none\" goes from a ScatterND"),
        {Op::ScatterND},
        drop_default_reduction},

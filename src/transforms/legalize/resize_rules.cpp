@@ -10,8 +10,8 @@
 #include "ops/resize.h"
 #include "ops/schema.h"
 #include "rewrite/emit.h"
-#include "transforms/simplify/rules/layout_region.h"
 #include "transforms/legalize/legal_rules.h"
+#include "transforms/simplify/rules/layout_region.h"
 
 namespace onnxsmith {
 namespace {
@@ -126,8 +126,7 @@ Outcome clear_antialias(const Node& node, Rewriter& rw) {
 }
 
 Outcome spell_out_resize(const Node& node, Rewriter& rw) {
-  if (!rw.violates(node, "axes") && !rw.violates(node, "keep_aspect_ratio_policy"))
-    return Outcome::no_match;
+  if (!rw.violates(node, "axes") && !rw.violates(node, "keep_aspect_ratio_policy")) return Outcome::no_match;
   const Resizing resizing = resizing_of(node);
   const Value* result = emit_for_all_axes(rw, node, node.input(0), resizing, all_axes(std::ssize(resizing.scales)));
   return result != nullptr ? rw.replace(node, *result) : rw.decline("no constant scales or sizes say the same");
@@ -200,24 +199,24 @@ std::string_view obstacle_to_conv_transpose(const Node& node) {
   return {};
 }
 
-void explain_kept_resizes(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kResizeToConvTranspose)) return;
+void explain_kept_resizes(Context& context) {
+  if (!context.journal.is_enabled(kResizeToConvTranspose)) return;
   std::map<std::string_view, std::vector<const Node*>> kept;
-  for_each_node(model, [&](const Node& node) {
+  for_each_node(context.model, [&](const Node& node) {
     if (node.op == Op::Resize || node.op == Op::Upsample) kept[obstacle_to_conv_transpose(node)].push_back(&node);
   });
   kept.erase("");
   for (const auto& [reason, nodes] : kept) {
-    journal.warn(fmt::format("the {}{} did not become a ConvTranspose: {}", nodes.front()->describe(),
-                             nodes.size() > 1 ? fmt::format(", like {} more,", with_commas(nodes.size() - 1)) : "",
-                             reason));
+    context.journal.warn(
+        fmt::format("the {}{} did not become a ConvTranspose: {}", nodes.front()->describe(),
+                    nodes.size() > 1 ? fmt::format(", like {} more,", with_commas(nodes.size() - 1)) : "", reason));
   }
 }
 
 const Rule& retire_tf_half_pixel() {
   static const Rule rule = [] {
     Rule always{kReplaceTfHalfPixel, {Op::Resize}, replace_tf_half_pixel};
-    always.info.phase = Phase::edit;
+    always.info.can_be_withdrawn = false;
     always.info.required = true;
     return always;
   }();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 #include "rewrite/rule.h"
 
 namespace onnxsmith {
@@ -15,7 +15,7 @@ inline constexpr RuleInfo kResizeToConvTranspose{
 std::string_view obstacle_to_conv_transpose(const Node& node);
 
 // Where the rule is on, warns of each that is left.
-void explain_kept_resizes(Model& model, Journal& journal);
+void explain_kept_resizes(Context& context);
 
 // replace-tf-half-pixel for every such Resize, whatever the target, since opset 13 drops the mode.
 const Rule& retire_tf_half_pixel();

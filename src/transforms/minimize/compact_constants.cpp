@@ -4,12 +4,12 @@
 
 #include "ir/sort.h"
 #include "ops/schema.h"
-#include "transforms/simplify/weights.h"
 #include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/identity.h"
 #include "tensor/palette.h"
 #include "tensor/recipes.h"
+#include "transforms/simplify/weights.h"
 
 namespace onnxsmith {
 namespace {
@@ -81,7 +81,7 @@ bool suits(const Constraints& constraints, const Value& computed) {
 }
 
 bool is_wanted_as_constant(const Constraints& constraints, Value& weight) {
-  std::unique_ptr<StoredTensor> hidden = std::move(weight.stored);
+  Owned<StoredTensor> hidden = std::move(weight.stored);
   const bool is_wanted = std::ranges::any_of(weight.uses(), [&](const Use& use) {
     return std::ranges::count(constraints.violations(*use.node), &weight, &Violation::wanted_constant) > 0;
   });
@@ -91,30 +91,30 @@ bool is_wanted_as_constant(const Constraints& constraints, Value& weight) {
 
 }  // namespace
 
-void compact_constants(Model& model, Inferrer& inferrer, Journal& journal) {
+void compact_constants(Context& context) {
   std::vector<Value*> weights;
-  for_each_graph(model.graph(), [&](const Graph& graph) {
+  for_each_graph(context.model.graph(), [&](Graph& graph) {
     weights.insert(weights.end(), graph.initializers().begin(), graph.initializers().end());
   });
   for (Value* weight : weights) {
     const Tensor* tensor = weight->constant();
     if (tensor == nullptr || tensor->byte_size() < kLeastSaving || !is_arithmetic(tensor->dtype()) ||
-        weight->uses().empty() || model.graph().opset() < 7)
+        weight->uses().empty() || context.model.graph().opset() < 7)
       continue;
-    if (!may_be_computed(*weight) || !journal.allows(kCompactConstants, weight->name()) ||
-        (journal.constraints != nullptr && is_wanted_as_constant(*journal.constraints, *weight)))
+    if (!may_be_computed(*weight) || !context.journal.allows(kCompactConstants, weight->name()) ||
+        (context.constraints != nullptr && is_wanted_as_constant(*context.constraints, *weight)))
       continue;
-    const std::int64_t before = model.growth();
-    Value* rebuilt = Compaction(*weight, inferrer).build();
+    const std::int64_t before = context.model.growth();
+    Value* rebuilt = Compaction(*weight, context.inferrer).build();
     if (rebuilt == nullptr) continue;
-    if (journal.constraints != nullptr && !suits(*journal.constraints, *rebuilt)) {
+    if (context.constraints != nullptr && !suits(*context.constraints, *rebuilt)) {
       prune(*rebuilt);
       continue;
     }
     replace_and_prune(*weight, *rebuilt);
-    journal.record(kCompactConstants, rebuilt->name(), before - model.growth());
+    context.journal.record(kCompactConstants, rebuilt->name(), before - context.model.growth());
   }
-  sort_nodes(model);
+  sort_nodes(context.model);
 }
 
 }  // namespace onnxsmith

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "infer/inferrer.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -11,6 +10,6 @@ inline constexpr RuleInfo kCompactConstants{
     Fidelity::exact, Phase::minimize};
 
 // After all folding, which could undo it. The model stays sorted and inferred.
-void compact_constants(Model& model, Inferrer& inferrer, Journal& journal);
+void compact_constants(Context& context);
 
 }  // namespace onnxsmith

@@ -1,5 +1,7 @@
 // Orders and forms of the same work that hold fewer bytes on the way.
 
+#include "transforms/minimize/memory_rules.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +12,6 @@
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
-#include "transforms/simplify/rules/rules.h"
 
 namespace onnxsmith {
 namespace {

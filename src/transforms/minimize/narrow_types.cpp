@@ -2,11 +2,11 @@
 
 #include "ir/sort.h"
 #include "ops/resolve.h"
-#include "rewrite/node_edits.h"
-#include "transforms/minimize/type_plan.h"
 #include "rewrite/graph_edits.h"
+#include "rewrite/node_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/recipes.h"
+#include "transforms/minimize/type_plan.h"
 
 namespace onnxsmith {
 namespace {
@@ -49,13 +49,13 @@ void connect(const TypePlan& plan, const TypePlan::Stream& stream, std::vector<V
 
 }  // namespace
 
-void narrow_types(Model& model, Inferrer& inferrer, Journal& journal) {
-  if (!journal.is_enabled(kNarrowTypes)) return;
-  const TypePlan plan(model.graph(), journal);
+void narrow_types(Context& context) {
+  if (!context.journal.is_enabled(kNarrowTypes)) return;
+  const TypePlan plan(context.model.graph(), context.journal, *context.constraints);
   std::vector<std::pair<Node*, Op>> changed;
   for (const auto& [node, original, chosen, options] : plan.choices()) {
     if (chosen == original) continue;
-    journal.record(kNarrowTypes, node->name);
+    context.journal.record(kNarrowTypes, node->name);
     changed.emplace_back(node, chosen == DType::boolean ? logical_form(*node) : Op::Other);
     if (node->op == Op::Cast) set(*node, {"to", chosen});
   }
@@ -74,8 +74,8 @@ void narrow_types(Model& model, Inferrer& inferrer, Journal& journal) {
     resolve_operator(*node);
   }
   for (Value* value : released) prune(*value);
-  sort_nodes(model);
-  inferrer.infer_model();
+  sort_nodes(context.model);
+  context.inferrer.infer_model();
 }
 
 }  // namespace onnxsmith

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "infer/inferrer.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -10,6 +9,6 @@ inline constexpr RuleInfo kNarrowTypes{
     Fidelity::exact, Phase::minimize};
 
 // On the main graph of a sorted and inferred model, which stays so. The journal must have limits.
-void narrow_types(Model& model, Inferrer& inferrer, Journal& journal);
+void narrow_types(Context& context);
 
 }  // namespace onnxsmith

@@ -14,8 +14,8 @@ std::string short_name(size_t number) {
 
 }  // namespace
 
-void strip_notes(Model& model, Journal& journal) {
-  if (!journal.allows(kStripNotes, "notes")) return;
+void strip_notes(Context& context) {
+  if (!context.journal.allows(kStripNotes, "notes")) return;
   std::int64_t saved = 0;
   const auto strip = [&](std::string& extra, std::initializer_list<std::uint32_t> numbers) {
     saved += std::ssize(extra);
@@ -25,9 +25,9 @@ void strip_notes(Model& model, Journal& journal) {
   const auto strip_declaration = [&](Declaration& declared) {
     strip(declared.extra, {field::value_info::doc_string, field::value_info::metadata_props});
   };
-  strip(model.extra, {field::model::doc_string});
-  for (Function& function : model.functions) strip(function.extra, {field::function::doc_string});
-  for_each_graph(model, [&](Graph& graph) {
+  strip(context.model.extra, {field::model::doc_string});
+  for (Function& function : context.model.functions) strip(function.extra, {field::function::doc_string});
+  for_each_graph(context.model, [&](Graph& graph) {
     strip(graph.extra, {field::graph::doc_string, field::graph::metadata_props});
     for (OutputSlot& slot : graph.output_slots) strip_declaration(slot.declared);
     for (Node& node : graph.nodes()) {
@@ -43,14 +43,13 @@ void strip_notes(Model& model, Journal& journal) {
       value.declared.reset();
     });
   });
-  if (saved > 0) journal.record(kStripNotes, "notes", saved);
+  if (saved > 0) context.journal.record(kStripNotes, "notes", saved);
 }
 
-std::map<std::string, std::string> shorten_names(Model& model, Journal& journal) {
-  std::map<std::string, std::string> renamed;
-  if (!journal.allows(kShortenNames, "names")) return renamed;
+void shorten_names(Context& context) {
+  if (!context.journal.allows(kShortenNames, "names")) return;
   std::int64_t saved = 0;
-  for (Graph* root : model.roots()) {
+  for (Graph* root : context.model.roots()) {
     size_t values = 0;
     size_t nodes = 0;
     for_each_graph(*root, [&](Graph& graph) {
@@ -64,12 +63,11 @@ std::map<std::string, std::string> shorten_names(Model& model, Journal& journal)
         const std::string old = value.name();
         graph.rename(value, short_name(values++));
         saved += (std::ssize(old) - std::ssize(value.name())) * (std::ssize(value.uses()) + 1);
-        if (graph.is_main()) renamed.emplace(old, value.name());
+        if (graph.is_main()) context.renamed.emplace(old, value.name());
       });
     });
   }
-  if (saved > 0) journal.record(kShortenNames, "names", saved);
-  return renamed;
+  if (saved > 0) context.journal.record(kShortenNames, "names", saved);
 }
 
 }  // namespace onnxsmith

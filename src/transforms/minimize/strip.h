@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -13,9 +13,9 @@ inline constexpr RuleInfo kShortenNames{"shorten-names", "nodes and inner values
                                         Phase::minimize};
 
 // The model's own metadata stays, and so do the declarations that an unknown operator's results need.
-void strip_notes(Model& model, Journal& journal);
+void strip_notes(Context& context);
 
-// Returns the new names of the main graph's values, by their old ones.
-std::map<std::string, std::string> shorten_names(Model& model, Journal& journal);
+// The context is told the new names of the main graph's values.
+void shorten_names(Context& context);
 
 }  // namespace onnxsmith

@@ -8,8 +8,8 @@
 #include "infer/exact_types.h"
 #include "infer/nominal_size.h"
 #include "ops/resolve.h"
-#include "transforms/minimize/narrow_types.h"
 #include "rewrite/match.h"
+#include "transforms/minimize/narrow_types.h"
 
 namespace onnxsmith {
 namespace {
@@ -71,7 +71,8 @@ Op logical_form(const Node& node) {
   return is_filled_with(node.input(0), 1) && broadcasts_into(node.input(0), node.input(1)) ? Op::Not : Op::Other;
 }
 
-TypePlan::TypePlan(Graph& graph, const Journal& journal) : journal_(journal) {
+TypePlan::TypePlan(Graph& graph, const Journal& journal, const Constraints& constraints)
+    : journal_(journal), constraints_(constraints) {
   const std::vector<bool> keeps_sign_of_zero = before_division_by_zero(graph);
   for (Node& node : graph.nodes()) add_node(node, keeps_sign_of_zero[node.id()]);
   for (size_t slot = 0; slot < graph.outputs().size(); ++slot) {
@@ -97,7 +98,7 @@ TypePlan::Stream& TypePlan::stream_of(Value& value) {
 std::vector<DType> TypePlan::options_for(const Node& node, bool keeps_sign_of_zero) const {
   std::vector<DType> options;
   if (node.op == Op::Other || !journal_.allows(kNarrowTypes, node.name)) return options;
-  const Constraints& constraints = *journal_.constraints;
+  const Constraints& constraints = constraints_;
   const DType from = node.op == Op::Cast ? node.output().dtype() : data_type_of(node);
   const Op logical = logical_form(node);
   for (const DType dtype : kCandidates) {
@@ -194,9 +195,8 @@ void TypePlan::offer(DType dtype) {
     const auto payer = [&](DType held) {
       const auto [entry, is_new] = payers.try_emplace(held);
       if (is_new) entry->second = cut.add_vertex();
-      if (is_new)
-        held == dtype ? cut.add_edge(MinCut::kSource, entry->second, bytes_in(stream, held))
-                      : cut.add_edge(entry->second, MinCut::kSink, bytes_in(stream, held));
+      if (is_new && held == dtype) cut.add_edge(MinCut::kSource, entry->second, bytes_in(stream, held));
+      if (is_new && held != dtype) cut.add_edge(entry->second, MinCut::kSink, bytes_in(stream, held));
       return entry->second;
     };
     const auto connect = [&](const Side& side) {

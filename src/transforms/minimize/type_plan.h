@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "rewrite/constraints.h"
 #include "rewrite/journal.h"
 
 namespace onnxsmith {
@@ -39,8 +40,8 @@ class TypePlan {
     std::vector<DType> options;
   };
 
-  // The graph must be sorted and inferred, and the journal must have limits.
-  TypePlan(Graph& graph, const Journal& journal);
+  // The graph must be sorted and inferred.
+  TypePlan(Graph& graph, const Journal& journal, const Constraints& constraints);
 
   DType type_of(const Side& side) const { return side.choice ? choices_[*side.choice].chosen : side.fixed; }
   const std::vector<Choice>& choices() const { return choices_; }
@@ -54,6 +55,7 @@ class TypePlan {
   void offer(DType dtype);
 
   const Journal& journal_;
+  const Constraints& constraints_;
   std::vector<Choice> choices_;
   std::vector<Stream> streams_;
   std::map<std::uint32_t, size_t> stream_by_value_;

@@ -74,14 +74,14 @@ void check_opset_request(std::int64_t current, std::int64_t wanted) {
     fail_usage("opset {} is too old to be raised\nExport the model again at opset 7 or later.", current);
 }
 
-void change_opset(Model& model, std::int64_t opset, Journal& journal) {
-  const bool lowers = opset < model.graph().opset();
+void change_opset(Context& context, std::int64_t opset) {
+  const bool lowers = opset < context.model.graph().opset();
   std::vector<std::string> obstacles;
-  for (Graph* root : model.roots()) {
+  for (Graph* root : context.model.roots()) {
     const std::int64_t from = root->opset();
     if (from == 0 || from == opset) continue;
-    match_ir_version(model, from, opset);
-    journal.record(opset > from ? kRaiseOpset : kLowerOpset, fmt::format("opset {} to {}", from, opset));
+    match_ir_version(context.model, from, opset);
+    context.journal.record(opset > from ? kRaiseOpset : kLowerOpset, fmt::format("opset {} to {}", from, opset));
     convert(*root, opset, obstacles);
   }
   if (obstacles.empty()) return;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/model.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -16,6 +16,6 @@ void check_opset_request(std::int64_t current, std::int64_t wanted);
 
 // Sets the default domain's version, in functions too, and the IR version to match. The model must be inferred, and
 // must be inferred again afterwards. Throws a usage error that names the nodes in the way.
-void change_opset(Model& model, std::int64_t opset, Journal& journal);
+void change_opset(Context& context, std::int64_t opset);
 
 }  // namespace onnxsmith

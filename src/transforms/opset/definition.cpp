@@ -5,10 +5,10 @@
 #include "onnxsmith/error.h"
 #include "ops/definition.h"
 #include "ops/resolve.h"
-#include "transforms/opset/change_opset.h"
-#include "transforms/simplify/weights.h"
 #include "rewrite/apply_rules.h"
+#include "transforms/opset/change_opset.h"
 #include "transforms/simplify/rules/rules.h"
+#include "transforms/simplify/weights.h"
 
 namespace onnxsmith {
 
@@ -17,16 +17,16 @@ std::unique_ptr<Model> definition_of(const Node& node, bool at_own_opset) try {
   if (bytes.empty()) return nullptr;
   std::unique_ptr<Model> model = decode_model(bytes);
   resolve_operators(*model);
-  Inferrer inferrer(*model);
-  inferrer.infer_model();
+  Context context(*model);
+  context.inferrer.infer_model();
   if (at_own_opset && model->graph().opset() != node.graph().opset()) {
     const std::vector<Rule> rules = cast_rules();
-    Journal unreported(*model, {});
+
     // Definitions are written with these, which early opsets lack.
-    lift_constants(*model, unreported);
-    apply_rules(*model, rules, inferrer, unreported);
-    change_opset(*model, node.graph().opset(), unreported);
-    inferrer.infer_model();
+    lift_constants(context);
+    apply_rules(context, rules);
+    change_opset(context, node.graph().opset());
+    context.inferrer.infer_model();
   }
   return model;
 } catch (const Error&) {

@@ -1,5 +1,7 @@
 #include "transforms/repair/declarations.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 namespace onnxsmith {
@@ -72,27 +74,27 @@ Declaration declaration_of(const Value& value) {
   return {type};
 }
 
-void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal) {
-  for (const std::string& name : notes.orphaned_value_info) journal.record(kRefreshValueInfo, name);
-  for_each_graph(model, [&](Graph& graph) {
+void correct_declarations(Context& context, const ReadNotes& notes) {
+  for (const std::string& name : notes.orphaned_value_info) context.journal.record(kRefreshValueInfo, name);
+  for_each_graph(context.model, [&](Graph& graph) {
     for (size_t slot = 0, count = graph.visible_output_count(); slot < count; ++slot) {
-      correct(graph.output_slots[slot].declared, *graph.outputs()[slot], journal);
+      correct(graph.output_slots[slot].declared, *graph.outputs()[slot], context.journal);
     }
     for_each_value(graph, [&](Value& value) {
       if (!value.declared || (value.is_input() && graph.is_main())) return;
-      if (value.is_input()) return correct(*value.declared, value, journal);
+      if (value.is_input()) return correct(*value.declared, value, context.journal);
       if (std::optional<Type> type = corrected(value.declared->type, value.type)) {
-        journal.perform(kRefreshValueInfo, value.name(), [&] { value.declared->type = std::move(*type); });
+        context.journal.perform(kRefreshValueInfo, value.name(), [&] { value.declared->type = std::move(*type); });
       }
     });
   });
 }
 
-void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal) {
-  if (!journal.is_enabled(kRefreshValueInfo)) return;
+void write_value_info(Context& context) {
+  if (!context.journal.is_enabled(kRefreshValueInfo)) return;
   // Shapes would lead other tools to a contradiction that they do not see now, such as one in a branch never taken.
-  const bool with_shapes = inferrer.contradictions().empty();
-  for_each_graph(model, [&](Graph& graph) {
+  const bool with_shapes = context.inferrer.contradictions().empty();
+  for_each_graph(context.model, [&](Graph& graph) {
     for_each_value(graph, [&](Value& value) {
       if (value.is_input()) return;
       const bool has_notes = value.declared && !value.declared->extra.empty();
@@ -108,12 +110,27 @@ void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal) 
       }
       if (!value.declared) {
         value.declared = std::make_unique<Declaration>();
-        journal.record(kRefreshValueInfo, value.name(),
-                       -std::ssize(value.name()) - kBytesOfType - kBytesOfDim * value.rank().value_or(0));
+        context.journal.record(kRefreshValueInfo, value.name(),
+                               -std::ssize(value.name()) - kBytesOfType - kBytesOfDim * value.rank().value_or(0));
       }
       value.declared->type = with_shapes ? with_dims(value.type, declarable) : without_shape(value.type);
     });
   });
+}
+
+void declare_open_shapes(Graph& graph, const std::map<std::string, StrictValue>& given) {
+  for_each_value(graph, [&](Value& value) {
+    if (!value.declared || value.producer() == nullptr || static_bytes(value.type)) return;
+    const auto found = given.find(value.name());
+    if (found != given.end() && found->second.shape) value.declared->type.shape = to_shape(*found->second.shape);
+  });
+}
+
+void warn_of_invalid_nodes(Context& context) {
+  for (const auto& [node, problem] : context.inferrer.contradictions()) {
+    if (node->graph().is_main() && !node->is_erased())
+      context.journal.warn(fmt::format("the {} looks invalid: {}", node->describe(), problem));
+  }
 }
 
 }  // namespace onnxsmith

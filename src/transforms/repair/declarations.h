@@ -1,8 +1,8 @@
 #pragma once
 
 #include "format/read_notes.h"
-#include "infer/inferrer.h"
-#include "rewrite/journal.h"
+#include "ops/strict_inference.h"
+#include "rewrite/context.h"
 
 // Brings what the file declares into line with what inference found.
 namespace onnxsmith {
@@ -18,9 +18,15 @@ inline constexpr RuleInfo kCorrectOutputTypes{"correct-output-types",
 Declaration declaration_of(const Value& value);
 
 // Drops the stale value_info, and corrects the outputs of every graph and the inputs of subgraphs.
-void correct_declarations(Model& model, const ReadNotes& notes, Journal& journal);
+void correct_declarations(Context& context, const ReadNotes& notes);
 
 // Declares the inferred type of every inner value. The outputs of unknown operators keep what they had.
-void write_value_info(Model& model, const Inferrer& inferrer, Journal& journal);
+void write_value_info(Context& context);
+// Where inference cannot tell the size of an inner value, declares the shape that is given for it. A scorer needs every
+// shape, and takes the author's word for those that depend on the data.
+void declare_open_shapes(Graph& graph, const std::map<std::string, StrictValue>& given);
+
+// Of the main graph only, since in a subgraph it may be a branch that is never taken.
+void warn_of_invalid_nodes(Context& context);
 
 }  // namespace onnxsmith

@@ -8,23 +8,35 @@
 
 namespace onnxsmith {
 
-void repair(Model& model, const ReadNotes& notes, Inferrer& inferrer, Journal& journal) {
-  repair_structure(model, notes, journal);
+namespace {
+
+void run_repairs(Context& context, const ReadNotes& notes) {
+  repair_structure(context, notes);
 
   // A mended function or branch gives types to values that had none, so there may be more to mend after it.
-  TypeRepair types(inferrer, journal);
+  TypeRepair types(context.inferrer, context.journal);
   size_t steps = 0;
   size_t rounds = 0;
   do {
-    steps = journal.steps().size();
-    inferrer.infer_model([&](Node& node) {
+    steps = context.journal.steps().size();
+    context.inferrer.infer_model([&](Node& node) {
       types.repair_inputs(node);
-      repair_reshape_target(node, inferrer, journal);
+      repair_reshape_target(node, context.inferrer, context.journal);
     });
-    if (journal.steps().size() == steps) types.repair_outputs(model);
-  } while (journal.steps().size() > steps && ++rounds < kMaxNesting);
+    if (context.journal.steps().size() == steps) types.repair_outputs(context.model);
+  } while (context.journal.steps().size() > steps && ++rounds < kMaxNesting);
 
-  correct_declarations(model, notes, journal);
+  correct_declarations(context, notes);
+}
+
+}  // namespace
+
+Pass repair(const ReadNotes& notes) {
+  return {"repair",
+          {&kCollapseRepeats, &kRenameShadowingValues, &kNormalizeDefaultDomain, &kListInitializers, &kAddOpsetImports,
+           &kSortNodes, &kNameNodes, &kBindSubgraphOutputs, &kRestoreFloat32, &kCastMixedFloats, &kFixReshapeTarget,
+           &kRefreshValueInfo, &kCorrectOutputTypes},
+          [&notes](Context& context) { run_repairs(context, notes); }};
 }
 
 }  // namespace onnxsmith

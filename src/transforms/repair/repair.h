@@ -1,12 +1,12 @@
 #pragma once
 
 #include "format/read_notes.h"
-#include "infer/inferrer.h"
-#include "rewrite/journal.h"
+#include "rewrite/pass.h"
 
 namespace onnxsmith {
 
-// The whole repair phase. It leaves the model sorted, resolved and inferred. Throws input errors.
-void repair(Model& model, const ReadNotes& notes, Inferrer& inferrer, Journal& journal);
+// The whole repair phase. It leaves the model sorted, resolved and inferred, and throws input errors.
+// The notes must outlive the pass.
+Pass repair(const ReadNotes& notes);
 
 }  // namespace onnxsmith

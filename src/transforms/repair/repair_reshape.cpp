@@ -12,12 +12,12 @@ namespace {
 constexpr int kDeepestTarget = 4;
 
 // The inputs whose elements a value holds unchanged.
-std::span<Value* const> parts_of(const Value& value) {
+Values parts_of(const Value& value) {
   const Node* node = value.producer();
   if (node == nullptr || !is_integer(value.dtype()) || node->inputs().size() > kMaxRank) return {};
   if (node->op == Op::Concat) return node->inputs();
   const bool moves = node->op == Op::Identity || node->op == Op::Unsqueeze || node->op == Op::Cast;
-  return moves ? std::span(node->inputs()).first(1) : std::span<Value* const>();
+  return moves ? node->inputs().first(1) : Values();
 }
 
 // How many of the constant entries of a target are below `bound`.
@@ -26,9 +26,9 @@ std::int64_t count_below(std::int64_t bound, const Value& value, int depth = 0) 
     if (!is_integer(tensor->dtype()) || tensor->count() > kMaxRank) return 0;
     return std::ranges::count_if(tensor->ints(), [&](std::int64_t entry) { return entry < bound; });
   }
+  if (depth == kDeepestTarget) return 0;
   std::int64_t count = 0;
-  for (const Value* part : depth < kDeepestTarget ? parts_of(value) : std::span<Value* const>())
-    count += count_below(bound, *part, depth + 1);
+  for (const Value* part : parts_of(value)) count += count_below(bound, *part, depth + 1);
   return count;
 }
 
@@ -41,7 +41,7 @@ Value& mended(Value& value, Node& reshape, Inferrer& inferrer) {
     for (std::int64_t& entry : entries) entry = std::max<std::int64_t>(entry, -1);
     result = &graph.add_constant(Tensor::from_ints(tensor->dtype(), tensor->shape(), entries), value.name());
   } else {
-    const Node& node = *value.producer();
+    Node& node = *value.producer();
     std::vector<Value*> inputs = node.inputs();
     for (size_t slot = 0; slot < parts_of(value).size(); ++slot)
       inputs[slot] = &mended(*inputs[slot], reshape, inferrer);

@@ -63,7 +63,7 @@ void name_nodes(Graph& root, Journal& journal) {
   for (Node* node : nameless) {
     const auto old_size = std::ssize(node->name);
     node->name = root.node_names().fresh(node->name.empty() ? node->op_type : node->name);
-    journal.record(kNameNodes, node->name, old_size - std::ssize(node->name));
+    journal.record(old_size > 0 ? kRenameRepeatedNodes : kNameNodes, node->name, old_size - std::ssize(node->name));
   }
 }
 
@@ -82,20 +82,20 @@ void bind_outputs(Graph& graph, Journal& journal) {
 
 }  // namespace
 
-void repair_structure(Model& model, const ReadNotes& notes, Journal& journal) {
-  for (const std::string& name : notes.repeated_definitions) journal.record(kCollapseRepeats, name);
-  for (const std::string& name : notes.shadowing_values) journal.record(kRenameShadowingValues, name);
-  for (const std::string& name : notes.aliased_domains) journal.record(kNormalizeDefaultDomain, name);
-  for (const std::string& name : notes.unlisted_initializers) journal.record(kListInitializers, name);
-  add_opset_imports(model, journal);
-  const std::vector<const Node*> moved = sort_nodes(model);
-  for (Graph* root : model.roots()) name_nodes(*root, journal);
-  for (const Node* node : moved) journal.record(kSortNodes, node->name);
-  for_each_graph(model, [&](Graph& graph) { bind_outputs(graph, journal); });
-  resolve_operators(model);
+void repair_structure(Context& context, const ReadNotes& notes) {
+  for (const std::string& name : notes.repeated_definitions) context.journal.record(kCollapseRepeats, name);
+  for (const std::string& name : notes.shadowing_values) context.journal.record(kRenameShadowingValues, name);
+  for (const std::string& name : notes.aliased_domains) context.journal.record(kNormalizeDefaultDomain, name);
+  for (const std::string& name : notes.unlisted_initializers) context.journal.record(kListInitializers, name);
+  add_opset_imports(context.model, context.journal);
+  const std::vector<const Node*> moved = sort_nodes(context.model);
+  for (Graph* root : context.model.roots()) name_nodes(*root, context.journal);
+  for (const Node* node : moved) context.journal.record(kSortNodes, node->name);
+  for_each_graph(context.model, [&](Graph& graph) { bind_outputs(graph, context.journal); });
+  resolve_operators(context.model);
 
-  if (const std::int64_t opset = model.graph().opset(); opset > newest_opset("")) {
-    journal.warn(
+  if (const std::int64_t opset = context.model.graph().opset(); opset > newest_opset("")) {
+    context.journal.warn(
         fmt::format("opset {} is newer than this onnxsmith knows, so its operators are left as they are", opset));
   }
 }

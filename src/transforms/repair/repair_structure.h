@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/read_notes.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -23,12 +23,14 @@ inline constexpr RuleInfo kSortNodes{"sort-nodes", "every node comes after those
 inline constexpr RuleInfo kNameNodes{"name-nodes",
                                      "an unnamed node, or one whose name is taken, gets a name of its own",
                                      Fidelity::exact, Phase::repair, true};
+// The same rewrite to a user. It is kept apart because `check` counts a repeated name as an error.
+inline constexpr RuleInfo kRenameRepeatedNodes = kNameNodes;
 inline constexpr RuleInfo kBindSubgraphOutputs{
     "bind-subgraph-outputs", "a subgraph that returns an outer value, or a function an input, gets an Identity",
     Fidelity::exact, Phase::repair, true};
 
 // Turns a model as read into one that every other pass can rely on: sorted, with unique node names and with its
 // operators resolved. What cannot be mended is an input error.
-void repair_structure(Model& model, const ReadNotes& notes, Journal& journal);
+void repair_structure(Context& context, const ReadNotes& notes);
 
 }  // namespace onnxsmith

@@ -131,7 +131,7 @@ void TypeRepair::convert_input(Node& reader, size_t slot, DType dtype) {
     if (narrowing != nullptr && narrowing->input(0).dtype() == dtype &&
         !reader.schema->input(slot)->accepts(value.dtype())) {
       // Widening cannot restore a scale of 1/3, but here the unrounded one is at hand.
-      result = &narrowing->input(0);
+      result = &value.producer()->input(0);
     } else if (value.constant() != nullptr && value.constant()->count() <= kLargestConvertedConstant) {
       result = &add_resolved_constant(reader.graph(), converted(*value.constant(), dtype),
                                       value.name() + "_" + std::string(name_of(dtype)));
@@ -164,7 +164,7 @@ void TypeRepair::convert_output(Graph& graph, size_t slot, DType dtype) {
 }
 
 void TypeRepair::repair_outputs(Model& model) {
-  for_each_node(model, [&](const Node& node) {
+  for_each_node(model, [&](Node& node) {
     const std::vector<Graph*> bodies = node.subgraphs();
     if (node.op == Op::If && bodies[0]->visible_output_count() == bodies[1]->visible_output_count()) {
       for (size_t slot = 0; slot < bodies[0]->visible_output_count(); ++slot) {

@@ -8,8 +8,8 @@
 #include "ir/sort.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
-#include "rewrite/node_edits.h"
 #include "rewrite/graph_edits.h"
+#include "rewrite/node_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/recipes.h"
 
@@ -67,7 +67,7 @@ class Retyper {
           !input->sparse)
         set_type(*input, how_.target);
     }
-    for_each_graph(model_.graph(), [&](const Graph& graph) {
+    for_each_graph(model_.graph(), [&](Graph& graph) {
       for (Value* weight : graph.initializers()) retype_weight(*weight);
     });
     for (Node* node : nodes) connect_inputs(*node);
@@ -198,8 +198,11 @@ class Retyper {
     Value*& result = casts_[{value.id(), home.result().id(), dtype}];
     if (result != nullptr) return *result;
     const Node* widening = value.producer_if(Op::Cast);
-    if (widening != nullptr && is_half(dtype) && widening->input(0).dtype() == dtype && value.dtype() == DType::float32)
-      return *(result = &widening->input(0));
+    if (widening != nullptr && is_half(dtype) && widening->input(0).dtype() == dtype &&
+        value.dtype() == DType::float32) {
+      result = &model_.edit(widening->input(0));
+      return *result;
+    }
 
     const std::string stem = value.name() + "_" + std::string(name_of(dtype));
     if (value.constant() != nullptr && value.constant()->byte_size() <= kLargestCopiedWeight) {

@@ -43,9 +43,9 @@ void remove_dead_functions(Model& model, Journal& journal) {
 
 }  // namespace
 
-void remove_dead_code(Model& model, Journal& journal) {
-  for (Graph* root : model.roots()) sweep(*root, journal);
-  remove_dead_functions(model, journal);
+void remove_dead_code(Context& context) {
+  for (Graph* root : context.model.roots()) sweep(*root, context.journal);
+  remove_dead_functions(context.model, context.journal);
 }
 
 }  // namespace onnxsmith

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -9,6 +9,6 @@ inline constexpr RuleInfo kRemoveDeadWeights{"remove-dead-weights",
                                              "an initializer that nothing reads goes, unless it is also an input"};
 inline constexpr RuleInfo kRemoveDeadFunctions{"remove-dead-functions", "a local function that nothing calls goes"};
 
-void remove_dead_code(Model& model, Journal& journal);
+void remove_dead_code(Context& context);
 
 }  // namespace onnxsmith

@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "ops/operands.h"
+#include "rewrite/graph_edits.h"
 #include "transforms/simplify/fold_evaluation.h"
 #include "transforms/simplify/fold_plan.h"
-#include "rewrite/graph_edits.h"
 
 namespace onnxsmith {
 namespace {
@@ -36,35 +36,37 @@ void fold_shapes_of(Graph& graph, Journal& journal) {
 
 }  // namespace
 
-void fold_shapes(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kFoldShapes)) return;
-  for (Graph* root : model.roots()) fold_shapes_of(*root, journal);
+void fold_shapes(Context& context) {
+  if (!context.journal.is_enabled(kFoldShapes)) return;
+  for (Graph* root : context.model.roots()) fold_shapes_of(*root, context.journal);
 }
 
-ConstantFolder::ConstantFolder(std::optional<std::uint64_t> limit,
-                               const std::optional<std::filesystem::path>& runtime_library)
+ConstantFolder::ConstantFolder(std::optional<std::uint64_t> limit, std::unique_ptr<Engine> engine)
     : limit_(limit),
+      engine_(std::move(engine)),
       memory_left_(kMemoryForResults + static_cast<std::int64_t>(std::min<std::uint64_t>(limit.value_or(0), 1 << 30))) {
-  if (runtime_library) runtime_.emplace(*runtime_library, RuntimeBudget::for_model(kMemoryForResults, 0));
 }
 
-void ConstantFolder::fold(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kFoldConstants)) return;
-  for (Graph* root : model.roots()) {
-    const FoldPlan plan =
-        plan_folding(*root, {limit_, memory_left_,
-                             [&](const Node& node) {
-                               return unfoldable_.contains(node.id()) || !journal.allows(kFoldConstants, node.name);
-                             },
-                             journal.constraints});
-    FoldEvaluation evaluation(plan, runtime_ ? &*runtime_ : nullptr);
-    if (!evaluation.obstacle().empty()) journal.warn("some constants were not folded: " + evaluation.obstacle());
+RuntimeBudget ConstantFolder::budget() { return RuntimeBudget::for_model(kMemoryForResults, 0); }
+
+void ConstantFolder::fold(Context& context) {
+  if (!context.journal.is_enabled(kFoldConstants)) return;
+  for (Graph* root : context.model.roots()) {
+    const FoldPlan plan = plan_folding(*root, {limit_, memory_left_,
+                                               [&](const Node& node) {
+                                                 return unfoldable_.contains(node.id()) ||
+                                                        !context.journal.allows(kFoldConstants, node.name);
+                                               },
+                                               context.constraints});
+    FoldEvaluation evaluation(plan, engine_.get());
+    if (!evaluation.obstacle().empty())
+      context.journal.warn("some constants were not folded: " + evaluation.obstacle());
     for (const Node* node : evaluation.failed()) unfoldable_.insert(node->id());
     memory_left_ -= evaluation.bytes_held();
     for (Value* value : plan.stored) {
       const Tensor* tensor = evaluation.result(*value);
       if (tensor != nullptr)
-        journal.perform(kFoldConstants, value->producer()->name, [&] { replace_by_constant(*value, *tensor); });
+        context.journal.perform(kFoldConstants, value->producer()->name, [&] { replace_by_constant(*value, *tensor); });
     }
   }
 }

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "rewrite/journal.h"
-#include "runtime/ort/ort_engine.h"
+#include "rewrite/context.h"
+#include "runtime/engine.h"
 
 namespace onnxsmith {
 
@@ -17,19 +17,21 @@ inline constexpr RuleInfo kFoldConstants{
     Fidelity::rounding};
 
 // Both take a sorted and inferred model.
-void fold_shapes(Model& model, Journal& journal);
+void fold_shapes(Context& context);
 
 class ConstantFolder {
  public:
   // With a `limit`, each folded node may grow the file by that many bytes, and quantization is folded too.
-  // The runtime starts only if a node needs it. Without a library, such nodes stay.
-  ConstantFolder(std::optional<std::uint64_t> limit, const std::optional<std::filesystem::path>& runtime_library);
+  // Without an engine, the nodes that need one stay.
+  ConstantFolder(std::optional<std::uint64_t> limit, std::unique_ptr<Engine> engine);
 
-  void fold(Model& model, Journal& journal);
+  static RuntimeBudget budget();
+
+  void fold(Context& context);
 
  private:
   std::optional<std::uint64_t> limit_;
-  std::optional<Runtime> runtime_;
+  std::unique_ptr<Engine> engine_;
   std::set<std::uint32_t> unfoldable_;  // nodes that the runtime would not compute
   // What the runtime computes is held in memory until it is written.
   std::int64_t memory_left_;

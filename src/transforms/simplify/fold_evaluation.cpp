@@ -14,7 +14,7 @@ constexpr std::uint64_t kSmallestRecipe = 1 << 14;
 
 }  // namespace
 
-FoldEvaluation::FoldEvaluation(const FoldPlan& plan, Runtime* runtime) : runtime_(runtime) {
+FoldEvaluation::FoldEvaluation(const FoldPlan& plan, Engine* engine) : engine_(engine) {
   std::vector<const Node*> remaining;
   for (const Node* node : plan.needed) {
     if (!evaluate_natively(*node)) remaining.push_back(node);
@@ -52,7 +52,7 @@ bool FoldEvaluation::evaluate_natively(const Node& node) {
 void FoldEvaluation::evaluate_in_runtime(std::span<const Node* const> nodes) {
   if (nodes.empty()) return;
   try {
-    if (runtime_ != nullptr && obstacle_.empty() && --runs_left_ >= 0) return run_batch(nodes);
+    if (engine_ != nullptr && obstacle_.empty() && --runs_left_ >= 0) return run_batch(nodes);
   } catch (const RuntimeFailure& failure) {
     if (!failure.blames_model()) obstacle_ = failure.what();
     if (failure.blames_model() && nodes.size() > 1) {
@@ -96,8 +96,8 @@ void FoldEvaluation::run_batch(std::span<const Node* const> nodes) {
   }
   if (outputs.empty()) return;
 
-  runtime_->load({{}, encode_model(batch).message.to_string()});
-  const std::vector<RuntimeValue> data = runtime_->run({}, names);
+  Session& session = engine_->load({.bytes = encode_model(batch).message.to_string()});
+  const std::vector<RuntimeValue> data = session.run({}, names);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (data[i].kind != RuntimeValue::Kind::tensor || contradicts(outputs[i]->type, Type::of(data[i].tensor))) {
       failed_.push_back(outputs[i]->producer());

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/engine.h"
 #include "transforms/simplify/fold_plan.h"
-#include "runtime/ort/ort_engine.h"
 
 namespace onnxsmith {
 
@@ -14,7 +14,7 @@ namespace onnxsmith {
 // is split, so that one bad node does not hold back the others.
 class FoldEvaluation {
  public:
-  FoldEvaluation(const FoldPlan& plan, Runtime* runtime);
+  FoldEvaluation(const FoldPlan& plan, Engine* engine);
 
   // Null where it could not be computed.
   const Tensor* result(const Value& value) const;
@@ -28,7 +28,7 @@ class FoldEvaluation {
   void evaluate_in_runtime(std::span<const Node* const> nodes);
   void run_batch(std::span<const Node* const> nodes);
 
-  Runtime* runtime_;  // may be null
+  Engine* engine_;  // may be null
   std::map<std::uint32_t, Tensor> results_;
   std::vector<const Node*> failed_;
   std::string obstacle_;

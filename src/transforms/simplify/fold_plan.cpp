@@ -57,7 +57,7 @@ class Planner {
 
     FoldPlan plan;
     std::set<std::uint32_t> needed;
-    for (const Node* node : std::views::reverse(order_)) {
+    for (Node* node : std::views::reverse(order_)) {
       for (Value* output : node->outputs()) {
         const auto is_kept = [&](const Use& use) { return !is_folded(use.node); };
         if (output == nullptr || !is_folded(node) || std::ranges::none_of(output->uses(), is_kept)) continue;
@@ -99,7 +99,7 @@ class Planner {
            !policy_.is_barred(node);
   }
 
-  void consider(const Node& node) {
+  void consider(Node& node) {
     std::int64_t bytes = 0;
     for (const Value* output : node.outputs()) {
       if (output != nullptr && !result_bytes(*output)) return;
@@ -152,7 +152,7 @@ class Planner {
   std::int64_t memory_left_;
   MinCut cut_;
   std::map<std::uint32_t, Candidate> candidates_;
-  std::vector<const Node*> order_;
+  std::vector<Node*> order_;
   std::set<std::uint32_t> connected_constants_;
 };
 

@@ -8,11 +8,11 @@
 #include "ir/sort.h"
 #include "ops/data_flow.h"
 #include "ops/schema.h"
-#include "transforms/simplify/dead_code.h"
-#include "transforms/simplify/weights.h"
 #include "rewrite/emit.h"
 #include "rewrite/prune.h"
 #include "rewrite/rewriter.h"
+#include "transforms/simplify/dead_code.h"
+#include "transforms/simplify/weights.h"
 
 namespace onnxsmith {
 namespace {
@@ -22,7 +22,7 @@ size_t lasting_nodes(const Graph& body) {
   size_t count = 0;
   for (const Node* node : nodes_on_data(body)) {
     size_t cost = node->op == Op::Identity || node->op == Op::CastLike ? 0 : 1;
-    for (Graph* subgraph : node->subgraphs()) {
+    for (const Graph* subgraph : node->subgraphs()) {
       size_t inside = 0;
       for_each_node(*subgraph, [&](const Node&) { ++inside; });
       cost = std::max(cost, inside);
@@ -55,24 +55,24 @@ bool can_inline(const Node& call) {
          std::ranges::none_of(call.function->attribute_defaults, holds_graph) && opsets_agree(body, call.graph());
 }
 
-void inline_calls(Model& model, Inferrer& inferrer, Journal& journal, size_t allowed_growth) {
-  if (model.functions.empty() || !journal.is_enabled(kInlineFunctions)) return;
+void inline_calls(Context& context, size_t allowed_growth) {
+  if (context.model.functions.empty() || !context.journal.is_enabled(kInlineFunctions)) return;
   std::map<const Function*, std::vector<Node*>> calls;
-  for_each_node(model, [&](Node& node) {
+  for_each_node(context.model, [&](Node& node) {
     if (node.function != nullptr) calls[node.function].push_back(&node);
   });
 
   // Callees first, so that no call is copied before it is looked at.
   static const Rule rule{kInlineFunctions, {}, inline_call};
-  Rewriter rewriter(inferrer, journal);
-  const std::vector<Function*> order = callers_first(model);
+  Rewriter rewriter(context);
+  const std::vector<Function*> order = callers_first(context.model);
   for (Function* function : std::views::reverse(order)) {
     const std::vector<Node*>& sites = calls[function];
     size_t size = 0;
     for_each_node(*function->body, [&](const Node&) { ++size; });
     if (sites.size() * lasting_nodes(*function->body) > sites.size() + size + allowed_growth) continue;
     // Nodes that would not last still double with each level of calls.
-    if (model.node_id_limit() + sites.size() * size > kMaxNodes) continue;
+    if (context.model.node_id_limit() + sites.size() * size > kMaxNodes) continue;
     for (Node* call : sites) {
       if (call->is_erased() || is_dead(*call) || !can_inline(*call)) continue;
       for (const OpsetImport& import : function->body->opsets) {
@@ -81,19 +81,19 @@ void inline_calls(Model& model, Inferrer& inferrer, Journal& journal, size_t all
       rewriter.attempt(rule, *call);
     }
   }
-  sort_nodes(model);
+  sort_nodes(context.model);
 }
 
 }  // namespace
 
-void inline_functions(Model& model, Inferrer& inferrer, Journal& journal) { inline_calls(model, inferrer, journal, 0); }
+void inline_functions(Context& context) { inline_calls(context, 0); }
 
-void inline_all_functions(Model& model, Inferrer& inferrer, Journal& journal) {
+void inline_all_functions(Context& context) {
   constexpr size_t kMostAddedNodes = 200'000;
-  if (model.functions.empty()) return;
-  inline_calls(model, inferrer, journal, kMostAddedNodes);
-  remove_dead_code(model, journal);
-  lift_constants(model, journal);
+  if (context.model.functions.empty()) return;
+  inline_calls(context, kMostAddedNodes);
+  remove_dead_code(context);
+  lift_constants(context);
 }
 
 }  // namespace onnxsmith

@@ -7,20 +7,24 @@
 
 #include "base/hash.h"
 #include "ops/purity.h"
+#include "ops/traits.h"
 #include "rewrite/graph_edits.h"
 
 namespace onnxsmith {
 namespace {
 
-bool is_commutative(Op op) {
-  return op == Op::Add || op == Op::Mul || op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Equal;
+// Which of 0 and -0, or of a number and a NaN, comes out of Max or Min depends on the order. Sum is left with them,
+// as the third that takes any number of operands.
+bool ignores_order(const Node& node) {
+  return is_commutative(node) && node.op != Op::Max && node.op != Op::Min && node.op != Op::Sum;
 }
 
 std::uint64_t hash_of(const Node& node) {
+  const bool is_unordered = ignores_order(node);
   std::uint64_t inputs = 0;
   for (const Value* input : node.inputs()) {
     const std::uint64_t id = input != nullptr ? input->id() + 1 : 0;
-    inputs = is_commutative(node.op) ? inputs + hash_mix(0, id) : hash_mix(inputs, id);
+    inputs = is_unordered ? inputs + hash_mix(0, id) : hash_mix(inputs, id);
   }
   std::uint64_t attributes = 0;
   for (const Attribute& attribute : node.attributes) attributes += hash_of(attribute);
@@ -35,7 +39,8 @@ bool computes_the_same(const Node& a, const Node& b) {
     return other != nullptr && same_value(attribute, *other);
   };
   return a.op_type == b.op_type && a.domain == b.domain && a.function == b.function &&
-         (a.inputs() == b.inputs() || (is_commutative(a.op) && std::ranges::is_permutation(a.inputs(), b.inputs()))) &&
+         (std::ranges::equal(a.inputs(), b.inputs()) ||
+          (ignores_order(a) && std::ranges::is_permutation(a.inputs(), b.inputs()))) &&
          std::ranges::equal(a.outputs(), b.outputs(), {}, is_present, is_present) &&
          a.attributes.size() == b.attributes.size() && std::ranges::all_of(a.attributes, has_match_in_b);
 }
@@ -74,12 +79,12 @@ class Merger {
         journal_.perform(kMergeNodes, node.name, [&] { replace(node, **twin); });
       }
     }
-    for (const std::uint64_t hash : graph.owner() != nullptr ? added : std::vector<std::uint64_t>())
-      visible_[hash].pop_back();
+    if (graph.owner() == nullptr) return;
+    for (const std::uint64_t hash : added) visible_[hash].pop_back();
   }
 
  private:
-  static void replace(Node& node, const Node& twin) {
+  static void replace(Node& node, Node& twin) {
     for (size_t slot = 0; slot < node.outputs().size(); ++slot) {
       if (node.outputs()[slot] != nullptr) replace_uses(node.output(slot), twin.output(slot));
     }
@@ -92,9 +97,9 @@ class Merger {
 
 }  // namespace
 
-void merge_nodes(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kMergeNodes)) return;
-  for (Graph* root : model.roots()) Merger(journal).merge_within(*root);
+void merge_nodes(Context& context) {
+  if (!context.journal.is_enabled(kMergeNodes)) return;
+  for (Graph* root : context.model.roots()) Merger(context.journal).merge_within(*root);
 }
 
 }  // namespace onnxsmith

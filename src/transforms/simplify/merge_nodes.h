@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -12,8 +12,8 @@ inline constexpr RuleInfo kMergeSizes{
     "merge-sizes", "values that provably hold the same sizes become one, however they were computed"};
 
 // The nodes must be sorted.
-void merge_nodes(Model& model, Journal& journal);
+void merge_nodes(Context& context);
 // They must be inferred too.
-void merge_sizes(Model& model, Journal& journal);
+void merge_sizes(Context& context);
 
 }  // namespace onnxsmith

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "transforms/simplify/merge_nodes.h"
 #include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
+#include "transforms/simplify/merge_nodes.h"
 
 namespace onnxsmith {
 namespace {
@@ -64,10 +64,10 @@ class SizeMerger {
 
 }  // namespace
 
-void merge_sizes(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kMergeSizes)) return;
-  for (Graph* root : model.roots()) {
-    SizeMerger merger(journal);
+void merge_sizes(Context& context) {
+  if (!context.journal.is_enabled(kMergeSizes)) return;
+  for (Graph* root : context.model.roots()) {
+    SizeMerger merger(context.journal);
     merger.merge_within(*root);
     merger.prune_replaced();
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "transforms/simplify/dead_code.h"
 #include "rewrite/prune.h"
+#include "transforms/simplify/dead_code.h"
 
 namespace onnxsmith {
 namespace {
@@ -19,25 +19,26 @@ bool has_branches_of_two_ranks(const Node& node) {
 
 }  // namespace
 
-void rule_out_branches(Model& model, Inferrer& inferrer, Journal& journal) {
-  if (!journal.is_enabled(kRemoveDeadNodes)) return;
+void rule_out_branches(Context& context) {
+  if (!context.journal.is_enabled(kRemoveDeadNodes)) return;
   std::vector<Node*> candidates;
-  for_each_node(model.graph(), [&](Node& node) {
-    if (candidates.size() < kMostTried && has_branches_of_two_ranks(node) && journal.allows(kRuleOutBranch, node.name))
+  for_each_node(context.model.graph(), [&](Node& node) {
+    if (candidates.size() < kMostTried && has_branches_of_two_ranks(node) &&
+        context.journal.allows(kRuleOutBranch, node.name))
       candidates.push_back(&node);
   });
   for (Node* node : candidates) {
     if (node->is_erased()) continue;
-    const bool then_fails = inferrer.fails_after(*node, true);
-    if (then_fails == inferrer.fails_after(*node, false)) continue;
-    journal.perform(kRuleOutBranch, node->name, [&] {
+    const bool then_fails = context.inferrer.fails_after(*node, true);
+    if (then_fails == context.inferrer.fails_after(*node, false)) continue;
+    context.journal.perform(kRuleOutBranch, node->name, [&] {
       Value& condition = node->input(0);
       node->set_input(
           0, &node->graph().add_constant(Tensor::from_ints(DType::boolean, {}, Ints{then_fails ? 0 : 1}), "condition"));
       prune(condition);
     });
   }
-  if (!candidates.empty()) inferrer.infer_model();
+  if (!candidates.empty()) context.inferrer.infer_model();
 }
 
 }  // namespace onnxsmith

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "infer/inferrer.h"
-#include "rewrite/journal.h"
+#include "rewrite/context.h"
 
 namespace onnxsmith {
 
@@ -10,6 +9,6 @@ inline constexpr RuleInfo kRuleOutBranch{
 
 // PyTorch exports squeeze(dim) on a dynamic dim as such an If. Its condition becomes a constant.
 // The model must be sorted and inferred. It does nothing unless dead nodes are removed, since those need not run.
-void rule_out_branches(Model& model, Inferrer& inferrer, Journal& journal);
+void rule_out_branches(Context& context);
 
 }  // namespace onnxsmith

@@ -2,15 +2,13 @@
 
 #include <span>
 
-#include "infer/inferrer.h"
+#include "rewrite/pass.h"
 #include "transforms/simplify/fold.h"
-#include "rewrite/apply_rules.h"
-#include "rewrite/journal.h"
 
 namespace onnxsmith {
 
-// The simplify phase: rules and whole-graph passes in turn, until nothing changes. It takes a repaired model.
-void simplify(Model& model, std::span<const Rule> rules, ConstantFolder& folder, Inferrer& inferrer, Journal& journal,
-              const DeclineListener& on_decline = {});
+// The simplify phase: whole-graph passes and the given local rules in turn, until nothing changes.
+// The rules and the folder must outlive the pass.
+Pass simplification(std::span<const Rule> rules, ConstantFolder& folder);
 
 }  // namespace onnxsmith

@@ -12,7 +12,11 @@ constexpr size_t kFew = 4;
 
 void WeightIndex::add(Value& constant) {
   auto& alike = by_sample_[sample_hash(*constant.constant())];
-  (alike.size() < kFew ? alike : by_full_hash_[full_hash(*constant.constant())]).push_back(&constant);
+  if (alike.size() < kFew) {
+    alike.push_back(&constant);
+  } else {
+    by_full_hash_[full_hash(*constant.constant())].push_back(&constant);
+  }
 }
 
 Value* WeightIndex::find(const Tensor& tensor, const std::function<bool(const Value&)>& test) const {

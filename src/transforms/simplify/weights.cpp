@@ -8,11 +8,11 @@
 
 #include "ir/sort.h"
 #include "ops/schema.h"
-#include "transforms/simplify/weight_index.h"
 #include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
 #include "tensor/identity.h"
 #include "tensor/recipes.h"
+#include "transforms/simplify/weight_index.h"
 
 namespace onnxsmith {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::uint64_t kSmallestSharedMatrix = 4096;
 // Outer graphs first.
 std::vector<Value*> used_constants(Graph& root) {
   std::vector<Value*> constants;
-  for_each_graph(root, [&](const Graph& graph) {
+  for_each_graph(root, [&](Graph& graph) {
     for_each_value(graph, [&](Value& value) {
       if (value.constant() != nullptr && !value.uses().empty()) constants.push_back(&value);
     });
@@ -112,31 +112,32 @@ bool may_be_computed(const Value& weight) {
   });
 }
 
-void lift_constants(Model& model, Journal& journal) {
-  for_each_node(model.graph(), [&](Node& node) {
+void lift_constants(Context& context) {
+  for_each_node(context.model.graph(), [&](Node& node) {
     if (node.op != Op::Constant || node.output().constant() == nullptr) return;
     Value& value = node.output();
     Graph& graph = node.graph();
     // Before IR 4 an initializer is an input too, which a subgraph's signature has no room for.
-    const bool is_old = model.ir_version < 4;
+    const bool is_old = context.model.ir_version < 4;
     if (value.is_output() && (is_old || !graph.is_main())) return;
-    journal.perform(kLiftConstants, node.name, [&] { (is_old ? model.graph() : graph).adopt_as_initializer(value); });
+    Graph& home = is_old ? context.model.graph() : graph;
+    context.journal.perform(kLiftConstants, node.name, [&] { home.adopt_as_initializer(value); });
   });
 }
 
-void merge_weights(Model& model, Journal& journal) {
-  if (!journal.is_enabled(kMergeWeights)) return;
-  const size_t steps = journal.steps().size();
-  for (Graph* root : model.roots()) merge_weights_of(*root, journal);
+void merge_weights(Context& context) {
+  if (!context.journal.is_enabled(kMergeWeights)) return;
+  const size_t steps = context.journal.steps().size();
+  for (Graph* root : context.model.roots()) merge_weights_of(*root, context.journal);
   // A Constant node that was kept may stand after a subgraph that now reads it.
-  if (journal.steps().size() > steps) sort_nodes(model);
+  if (context.journal.steps().size() > steps) sort_nodes(context.model);
 }
 
-void share_transposed_weights(Model& model, Inferrer& inferrer, Journal& journal) {
-  if (!journal.is_enabled(kShareTransposedWeights)) return;
-  const size_t steps = journal.steps().size();
-  for (Graph* root : model.roots()) share_transposes_of(*root, inferrer, journal);
-  if (journal.steps().size() > steps) sort_nodes(model);
+void share_transposed_weights(Context& context) {
+  if (!context.journal.is_enabled(kShareTransposedWeights)) return;
+  const size_t steps = context.journal.steps().size();
+  for (Graph* root : context.model.roots()) share_transposes_of(*root, context.inferrer, context.journal);
+  if (context.journal.steps().size() > steps) sort_nodes(context.model);
 }
 
 }  // namespace onnxsmith

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "platform/folder.h"
 #include "format/read.h"
 #include "ir/interface.h"
+#include "platform/folder.h"
 #include "verify/samples/numpy_files.h"
 
 namespace onnxsmith {

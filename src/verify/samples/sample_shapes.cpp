@@ -106,7 +106,11 @@ class SizeChooser {
       const bool leads = is_batch(symbol);
       size = std::max<std::int64_t>(leads ? plan_.batch : plan_.extent, 1);
       if (*size < symbol.at_least) *size = (*size + symbol.at_least + 31) / 32 * 32;
-      (leads ? plan_.batch : plan_.extent) += leads ? plan_.batch_step : plan_.extent_step;
+      if (leads) {
+        plan_.batch += plan_.batch_step;
+      } else {
+        plan_.extent += plan_.extent_step;
+      }
     }
     return *size;
   }

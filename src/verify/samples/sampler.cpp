@@ -32,7 +32,8 @@ void check_range(const Value& input, const SampleRange& range) {
 
 void check_promise(const std::vector<double>& promised, const Value& input, const GivenInputs& given) {
   const auto data = given.find(input.name());
-  for (const double number : data != given.end() ? data->second.doubles() : std::vector<double>()) {
+  if (data == given.end()) return;
+  for (const double number : data->second.doubles()) {
     if (std::ranges::any_of(promised, [&](double each) {
           return (is_float(input.dtype()) ? rounded_to(input.dtype(), each) : each) == number;
         }))
@@ -42,24 +43,12 @@ void check_promise(const std::vector<double>& promised, const Value& input, cons
   }
 }
 
-// One channel is set in each cell of a corner, mostly the first.
-std::vector<double> one_hot_grid(const Ints& shape, std::mt19937_64& engine) {
-  std::vector<double> numbers(*element_count(shape));
-  const auto below = [&](std::int64_t size) { return static_cast<std::int64_t>(engine() % size); };
-  const std::int64_t rows = shape[2] - below(shape[2]) / 2;
-  const std::int64_t columns = shape[3] - below(shape[3]) / 2;
-  for (std::int64_t cell = 0; cell < rows * columns; ++cell) {
-    numbers[((below(4) == 0 ? below(shape[1]) : 0) * shape[2] + cell / columns) * shape[3] + cell % columns] = 1;
-  }
-  return numbers;
-}
-
 }  // namespace
 
-Sampler::Sampler(Model& model, const VerifyOptions& options, bool draws_grids)
+Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* target)
     : model_(model),
       seed_(options.seed),
-      draws_grids_(draws_grids),
+      target_(target),
       fixed_shapes_(options.sample_shapes),
       given_(read_sample_files(options.sample_inputs, model.graph())) {
   const Graph& graph = model.graph();
@@ -140,11 +129,13 @@ Tensor Sampler::fill(const Input& input, const Ints& shape, const Draw& how, siz
     return Tensor::from_ints(input.dtype, shape, Ints(count, side == 0 ? on : off));
   }
 
-  const bool allows_grid = input.values.empty()
-                               ? !input.range
-                               : std::ranges::count(input.values, 0) > 0 && std::ranges::count(input.values, 1) > 0;
-  if (draws_grids_ && allows_grid && how.index % 2 == 0 && shape.size() == 4 && count > 0)
-    return Tensor::from_doubles(input.dtype, shape, one_hot_grid(shape, engine));
+  const bool allows_zeros_and_ones =
+      input.values.empty() ? !input.range
+                           : std::ranges::count(input.values, 0) > 0 && std::ranges::count(input.values, 1) > 0;
+  if (target_ != nullptr && allows_zeros_and_ones && how.index % 2 == 0) {
+    if (const auto numbers = target_->draw_sample(shape, std::ref(engine)))
+      return Tensor::from_doubles(input.dtype, shape, *numbers);
+  }
   if (!input.values.empty()) {
     std::vector<double> picks(count);
     for (double& pick : picks) pick = input.values[engine() % input.values.size()];

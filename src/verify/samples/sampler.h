@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "onnxsmith/options.h"
-#include "runtime/ort/ort_engine.h"
+#include "runtime/engine.h"
+#include "targets/target.h"
 #include "verify/samples/input_roles.h"
 #include "verify/samples/sample_files.h"
 #include "verify/samples/sample_shapes.h"
@@ -32,8 +33,8 @@ struct Draw {
 class Sampler {
  public:
   // Throws usage errors for options that do not fit the model.
-  // With `draws_grids`, every other draw of a 4-D input is a one-hot grid.
-  Sampler(Model& model, const VerifyOptions& options, bool draws_grids = false);
+  // With a `target`, every other draw is of the form that it would feed.
+  Sampler(Model& model, const VerifyOptions& options, const Target* target);
 
   // One for each sample that the user gave, or a single empty one.
   const std::vector<GivenInputs>& given() const { return given_; }
@@ -61,7 +62,7 @@ class Sampler {
 
   Model& model_;
   std::uint64_t seed_;
-  bool draws_grids_;
+  const Target* target_;
   std::vector<Input> inputs_;
   InputShapes fixed_shapes_;
   std::vector<GivenInputs> given_;

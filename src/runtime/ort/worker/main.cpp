@@ -1,21 +1,27 @@
-// onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER: serves the requests of runtime/protocol.h until its parent goes.
+// onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER: serves the requests of runtime/ort/protocol.h until its parent goes.
 
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 
-#include "platform/child_process.h"
 #include "base/text.h"
+#include "platform/child_process.h"
+#include "runtime/ort/worker/failure.h"
 #include "runtime/ort/worker/ort.h"
 
 namespace onnxsmith {
 namespace {
 
-void serve(Ort& ort, MessageReader request, MessageWriter& reply) {
+struct CurrentModel {
+  std::string path;
+  std::string appended;
+};
+
+void serve(Ort& ort, CurrentModel& model, MessageReader request, MessageWriter& reply) {
   if (static_cast<Request>(request.number()) == Request::load) {
-    const std::string path(request.text());
-    const std::string_view appended = request.text();
-    return ort.load(path, appended, request.number() != 0);
+    model.path = request.text();
+    model.appended = request.text();
+    return ort.load(model.path, model.appended, request.number() != 0);
   }
   std::vector<std::string> input_names;
   std::vector<RuntimeValue> inputs;
@@ -29,13 +35,14 @@ void serve(Ort& ort, MessageReader request, MessageWriter& reply) {
 }
 
 template <class Work>
-bool answer(Channel& parent, Work work) {
+bool answer(Channel& parent, const CurrentModel& model, Work work) {
   MessageWriter reply;
   try {
     work(reply.number(Status::ok));
   } catch (const std::exception& error) {
     reply = MessageWriter();
-    reply.number(Status::failed).text(error.what());
+    const Failure failure = classify(error, model.path, model.appended);
+    reply.number(failure.status).text(failure.message);
   }
   return parent.send(reply.bytes());
 }
@@ -52,9 +59,11 @@ int main(int argc, char** argv) {
   }
   Channel parent = connect_to_parent(*memory_limit);
   std::optional<Ort> ort;
-  answer(parent, [&](MessageWriter& reply) { reply.text(ort.emplace(argv[1], argv[3]).version()); });
+  CurrentModel model;
+  answer(parent, model, [&](MessageWriter& reply) { reply.text(ort.emplace(argv[1], argv[3]).version()); });
   while (const std::optional<std::string> request = ort ? parent.receive() : std::nullopt) {
-    if (!answer(parent, [&](MessageWriter& reply) { serve(*ort, MessageReader(*request), reply); })) break;
+    if (!answer(parent, model, [&](MessageWriter& reply) { serve(*ort, model, MessageReader(*request), reply); }))
+      break;
   }
   std::_Exit(0);
 }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/text.h"
 #include "platform/folder.h"
 #include "platform/system.h"
-#include "base/text.h"
 
 namespace onnxsmith {
 namespace {
@@ -117,7 +117,7 @@ void Ort::load(const std::string& path, std::string_view appended, bool optimize
 }
 
 std::vector<RuntimeValue> Ort::run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
-                            const std::vector<std::string>& output_names) {
+                                   const std::vector<std::string>& output_names) {
   if (!session_) throw std::runtime_error("no model is loaded");
   const auto values = pointers_to(inputs, [&](const RuntimeValue& input) { return to_ort(input); });
   std::vector<OrtValue*> outputs(output_names.size());
@@ -144,9 +144,9 @@ Ort::ValuePointer Ort::to_ort(const RuntimeValue& data) const {
     check(api_->FillStringTensor(value, c_strings(tensor.strings()).data(), tensor.count()));
     return owned;
   }
-  void* data = nullptr;
-  check(api_->GetTensorMutableData(value, &data));
-  char* next = static_cast<char*>(data);
+  void* bytes = nullptr;
+  check(api_->GetTensorMutableData(value, &bytes));
+  char* next = static_cast<char*>(bytes);
   tensor.for_each_chunk([&](std::string_view chunk) { next = std::ranges::copy(chunk, next).out; });
   return owned;
 }

@@ -26,7 +26,7 @@ class Ort {
   const std::string& version() const { return version_; }
   void load(const std::string& path, std::string_view appended, bool optimized);
   std::vector<RuntimeValue> run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
-                         const std::vector<std::string>& output_names);
+                                const std::vector<std::string>& output_names);
 
  private:
   using ValuePointer = std::shared_ptr<OrtValue>;

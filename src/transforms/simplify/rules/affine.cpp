@@ -7,8 +7,8 @@
 
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
-#include "transforms/simplify/rules/rules.h"
 #include "tensor/recipes.h"
+#include "transforms/simplify/rules/rules.h"
 
 namespace onnxsmith {
 namespace {
@@ -232,20 +232,24 @@ Outcome fold_input_scale(const Node& node, Rewriter& rw) {
 
 std::vector<Rule> affine_rules() {
   return {
-      {{"fold-batch-normalization", "a BatchNormalization goes into the Conv, ConvTranspose or Gemm before it",
-        Fidelity::rounding},
+      {reading_weights({"fold-batch-normalization",
+                        "a BatchNormalization goes into the Conv, ConvTranspose or Gemm before it",
+                        Fidelity::rounding}),
        {Op::BatchNormalization},
        fold_affine},
-      {{"fold-scale-and-bias",
-        "a scale or bias for each channel goes into the Conv, ConvTranspose, Gemm, MatMul or BatchNormalization before "
-        "it",
-        Fidelity::rounding},
+      {reading_weights({"fold-scale-and-bias",
+                        "a scale or bias for each channel goes into the Conv, ConvTranspose, Gemm, MatMul or "
+                        "BatchNormalization before "
+                        "it",
+                        Fidelity::rounding}),
        {Op::Add, Op::Sub, Op::Mul, Op::Div},
        fold_affine},
-      {{"fold-scale-into-linear", "a scale after a MatMul and its bias goes into both", Fidelity::rounding},
+      {reading_weights(
+           {"fold-scale-into-linear", "a scale after a MatMul and its bias goes into both", Fidelity::rounding}),
        {Op::Mul, Op::Div},
        fold_scale_into_linear},
-      {{"fold-input-scale", "a scale for each input channel goes into the Conv after it", Fidelity::rounding},
+      {reading_weights(
+           {"fold-input-scale", "a scale for each input channel goes into the Conv after it", Fidelity::rounding}),
        {Op::Conv},
        fold_input_scale},
   };

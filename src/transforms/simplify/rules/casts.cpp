@@ -2,8 +2,8 @@
 
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
-#include "transforms/simplify/rules/rules.h"
 #include "tensor/recipes.h"
+#include "transforms/simplify/rules/rules.h"
 
 namespace onnxsmith {
 namespace {

@@ -38,8 +38,11 @@ Outcome merge_concats(const Node& node, Rewriter& rw) {
     const Node* inner = sole_producer(*input, Op::Concat);
     const bool merges = inner != nullptr && joined_axis(*inner) && joined_axis(*inner) == joined_axis(node) &&
                         inputs.size() + inner->inputs().size() <= kMostOperands;
-    merges ? inputs.insert(inputs.end(), inner->inputs().begin(), inner->inputs().end())
-           : inputs.insert(inputs.end(), input);
+    if (merges) {
+      inputs.insert(inputs.end(), inner->inputs().begin(), inner->inputs().end());
+    } else {
+      inputs.push_back(input);
+    }
     merged = merged || merges;
   }
   return merged ? rw.replace(node, rw.emit_like(node, inputs)) : Outcome::no_match;

@@ -5,8 +5,8 @@
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
-#include "transforms/simplify/rules/rules.h"
 #include "tensor/recipes.h"
+#include "transforms/simplify/rules/rules.h"
 
 namespace onnxsmith {
 namespace {

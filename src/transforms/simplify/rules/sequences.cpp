@@ -55,7 +55,11 @@ Outcome build_sequence(const Node& node, Rewriter& rw) {
       position_in(node.optional_input(inserts ? 2 : 1), count, inserts ? count : count - 1);
   if (!position) return rw.decline("the position is not a constant within the sequence");
   if (!inserts && count < 2) return Outcome::no_match;
-  inserts ? items->insert(items->begin() + *position, &node.input(1)) : items->erase(items->begin() + *position);
+  if (inserts) {
+    items->insert(items->begin() + *position, &node.input(1));
+  } else {
+    items->erase(items->begin() + *position);
+  }
   return rw.replace(node, rw.emit(Op::SequenceConstruct, *items));
 }
 

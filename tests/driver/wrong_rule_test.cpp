@@ -89,6 +89,17 @@ TEST_F(WrongRule, ARuleThatIsFaultyAgainAndAgainIsWithdrawnEverywhere) {
   EXPECT_EQ(report.after.operators.at("Abs"), 20U);
 }
 
+TEST_F(WrongRule, ANodesNameDoesNotPassForALackOfMemory) {
+  // Without the Abs, the index is far out of range.
+  for (const char* name : {"plain", "bad_alloc", "\"Failed to allocate memory\""}) {
+    const std::string message = failure_of(fmt::format(
+        "g (float[4] x) => (float[4] y) <float far = {{100}}, float near = {{99}}> {{ n = Sub(x, far) a = Abs(n) "
+        "m = Sub(a, near) i = Cast<to = 7>(m) [{}] y = Gather(x, i) }}",
+        name));
+    EXPECT_NE(message.find("rule drop-abs"), std::string::npos) << name << ": " << message;
+  }
+}
+
 TEST_F(WrongRule, NoiseDoesNotHideIt) {
   const std::string graph =
       "g (float[64] x) => (float[64] y) { r = RandomNormalLike(x) s = Add(x, r) a = Abs(s) y = Sin(a) }";

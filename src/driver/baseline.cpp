@@ -1,0 +1,36 @@
+#include "driver/baseline.h"
+
+#include "driver/pipeline.h"
+#include "rewrite/apply_rules.h"
+#include "runtime/ort/ort_engine.h"
+#include "transforms/edit/interface_edits.h"
+#include "transforms/legalize/legal_rules.h"
+
+namespace onnxsmith {
+
+namespace {
+
+Verifier::Original as_original(Context& context, const Input& input, const OptimizeOptions& options) {
+  static const Rule sort_top_k = sort_top_k_rule();
+  const size_t repairs = context.journal.steps().size();
+  expose_cut(context, options);
+  context.constraints = input.target.target.get();
+  if (context.constraints != nullptr) apply_rules(context, {&sort_top_k, 1});
+  const bool runs_as_it_is = context.journal.steps().size() == repairs && input.file.encoding == Encoding::binary;
+  Pipeline(input, options).run(Stage::declare, context);
+  return {runs_as_it_is ? input.path : "", &context.model, repairs > 0, input.target.target.get()};
+}
+
+std::unique_ptr<Engine> verifying_engine(const Input& input, const VerifyOptions& sampling) {
+  const RuntimeBudget budget = RuntimeBudget::for_model(input.summary.bytes, input.summary.nodes);
+  return make_ort_engine(sampling.runtime_library, budget, sampling.provider);
+}
+
+}  // namespace
+
+Baseline::Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
+                   const VerifyOptions& sampling, bool narrows, const Terms& terms)
+    : context_(std::move(repaired)),
+      verifier_(as_original(*context_, input, options), verifying_engine(input, sampling), sampling, narrows, terms) {}
+
+}  // namespace onnxsmith

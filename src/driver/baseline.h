@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "driver/input.h"
+#include "verify/terms.h"
+#include "verify/verifier.h"
+
+namespace onnxsmith {
+
+// A verifier, together with the model that it holds results to.
+class Baseline {
+ public:
+  // `repaired` is the input's context or a clone of it. The input and the sampling options must outlive this.
+  // With `narrows`, 16-bit floats are simulated on both sides.
+  Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
+           const VerifyOptions& sampling, bool narrows, const Terms& terms);
+
+  Verifier& verifier() { return verifier_; }
+
+ private:
+  std::unique_ptr<Context> context_;
+  Verifier verifier_;
+};
+
+}  // namespace onnxsmith

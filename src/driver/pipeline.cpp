@@ -1,0 +1,125 @@
+#include "driver/pipeline.h"
+
+#include <algorithm>
+
+#include "driver/rule_passes.h"
+#include "runtime/ort/ort_engine.h"
+#include "transforms/edit/fix_dims.h"
+#include "transforms/edit/free_batch.h"
+#include "transforms/edit/interface_edits.h"
+#include "transforms/edit/promises.h"
+#include "transforms/edit/rename.h"
+#include "transforms/legalize/resize_rules.h"
+#include "transforms/minimize/compact_constants.h"
+#include "transforms/minimize/strip.h"
+#include "transforms/repair/declarations.h"
+#include "transforms/repair/repair.h"
+#include "transforms/simplify/inline_functions.h"
+#include "transforms/simplify/weights.h"
+
+namespace onnxsmith {
+
+Pipeline::Pipeline(const Input& input, const OptimizeOptions& options, std::span<const Rule> rules,
+                   std::unique_ptr<Engine> engine)
+    : input_(input), options_(options), folder_(options.fold_limit, std::move(engine)) {
+  const auto first_builtin = std::ranges::find_if(rules, [](const Rule& rule) { return !rule.info.is_users; });
+  add_repairs();
+  add(Stage::transform, ban_removed_operators({rules.begin(), first_builtin}));
+  add_edits();
+  add_rewriting({rules.begin(), first_builtin}, {first_builtin, rules.end()});
+  add_endings();
+}
+
+void Pipeline::add_repairs() {
+  constexpr Stage stage = Stage::repair;
+  // These two change the declared inputs, so they come before inference.
+  add(stage, {"fix input dims", {&kFixDims}, [this](Context& context) { fix_input_dims(context, options_); }, false});
+  add_if(options_.dynamic_batch.has_value(), stage,
+         {"pin the batch", {}, [](Context& context) { pin_batch(context.model); }, false});
+  add(stage, repair(input_.file.notes));
+  add(stage, {"accept promises", {}, [this](Context& context) {
+                accept_promises(context.model.graph(), options_.verification.assume_values);
+              }});
+}
+
+void Pipeline::add_edits() {
+  constexpr Stage stage = Stage::transform;
+  const bool frees_batch = options_.dynamic_batch.has_value();
+  add_if(options_.freeze_initializers, stage, {"freeze initializers", {}, freeze_initializers});
+  add(stage, {"cut the graph", {&kCutGraph}, [this](Context& context) { cut_graph(context, options_); }});
+  add(stage, {"plan the renaming", {}, [this](Context& context) {
+                new_names_ = plan_renaming(context.model.graph(), options_.rename);
+              }});
+  add(stage,
+      {"set metadata", {&kSetMetadata}, [this](Context& context) { set_metadata(context, options_.set_metadata); }});
+  add_if(frees_batch, stage, {"inline all functions", {}, inline_all_functions});
+  add_if(frees_batch, stage,
+         {"free the batch", {&kFreeBatch}, [this](Context& context) { free_batch(context, *options_.dynamic_batch); }});
+}
+
+void Pipeline::add_rewriting(std::span<const Rule> users_rules, std::span<const Rule> builtin) {
+  constexpr Stage stage = Stage::transform;
+  const Target* target = input_.target.target.get();
+  const bool minimizes_memory = options_.minimize == Minimize::memory;
+  // A user's pattern may be written for the model as it was exported, or as it is after simplifying.
+  add(stage, apply_users_rules(users_rules));
+  add_if(options_.opset.has_value(), stage, move_to_opset(options_.opset.value_or(0), builtin, folder_));
+  add(stage, simplify_within(target, builtin, folder_));
+  add(stage, apply_users_rules_and_tidy(users_rules, folder_));
+  add(stage, {"explain the kept resizes", {}, explain_kept_resizes});
+  add_if(minimizes_memory, stage, minimize_memory(target, builtin, folder_));
+  // A shared weight is transposed at run time into a tensor of its own, which costs memory.
+  add_if(!minimizes_memory, stage, {"share transposed weights", {&kShareTransposedWeights}, share_transposed_weights});
+  add_if(options_.drop_unused_inputs, stage, {"drop unused inputs", {&kDropUnusedInputs}, drop_unused_inputs});
+}
+
+void Pipeline::add_endings() {
+  const bool fixes_dims = !options_.dims.empty() || !options_.input_shapes.empty();
+  const bool minimizes_size = options_.minimize == Minimize::size;
+  add_if(options_.precision || options_.weights_only, Stage::convert,
+         {"convert the precision", {&kConvertPrecision}, [this](Context& context) {
+            kept_regions_ = plan_precision(context).apply(context, measured_);
+          }});
+
+  add(Stage::declare, {"correct declarations", {}, [](Context& context) { correct_declarations(context, {}); }});
+  add_if(fixes_dims, Stage::declare, {"fix output dims", {}, [](Context& context) { fix_output_dims(context.model); }});
+  add(Stage::declare, {"write value_info", {}, write_value_info});
+  add_if(input_.target.scorer() != nullptr, Stage::declare, {"declare the scored shapes", {}, [this](Context& context) {
+                                                               declare_open_shapes(context.model.graph(),
+                                                                                   input_.scored_values);
+                                                             }});
+  add(Stage::declare, {"warn of invalid nodes", {}, warn_of_invalid_nodes});
+
+  add_if(minimizes_size, Stage::conclude, {"compact constants", {&kCompactConstants}, compact_constants});
+  add_if(minimizes_size, Stage::conclude, {"strip notes", {&kStripNotes}, strip_notes});
+  add_if(minimizes_size, Stage::conclude, {"shorten names", {&kShortenNames}, shorten_names});
+  add(Stage::conclude,
+      {"rename values", {&kRenameValues}, [this](Context& context) { rename_values(context, new_names_); }});
+}
+
+void Pipeline::run(Stage stage, Context& context) {
+  for (const Entry& entry : entries_) {
+    if (entry.stage == stage && entry.is_chosen) run_pass(entry.pass, context);
+  }
+}
+
+std::vector<const RuleInfo*> Pipeline::rewrites() const {
+  std::vector<const RuleInfo*> all;
+  for (const Entry& entry : entries_) {
+    for (const RuleInfo* rewrite : entry.pass.rewrites) {
+      if (std::ranges::find(all, rewrite) == all.end()) all.push_back(rewrite);
+    }
+  }
+  return all;
+}
+
+const PrecisionPlan& Pipeline::plan_precision(Context& context) {
+  if (!precision_plan_) precision_plan_.emplace(context, options_);
+  return *precision_plan_;
+}
+
+std::unique_ptr<Engine> folding_engine(const OptimizeOptions& options) {
+  return make_ort_engine(options.verification.runtime_library, ConstantFolder::budget());
+}
+
+}  // namespace onnxsmith

@@ -1,0 +1,18 @@
+#include "rewrite/context.h"
+
+#include "ir/model_copy.h"
+
+namespace onnxsmith {
+
+Context::Context(const Context& other)
+    : owned_(onnxsmith::clone(other.model)),
+      model(*owned_),
+      inferrer(model, other.inferrer),
+      journal(model, other.journal),
+      constraints(other.constraints),
+      unwanted_operators(other.unwanted_operators),
+      checks_passes(other.checks_passes),
+      renamed(other.renamed),
+      batch_axes(other.batch_axes) {}
+
+}  // namespace onnxsmith

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "infer/inferrer.h"
+#include "ir/renaming.h"
+#include "rewrite/constraints.h"
+#include "rewrite/journal.h"
+#include "rewrite/rule.h"
+
+namespace onnxsmith {
+
+// One model while it is being rewritten, with all that a pass needs. It knows nothing of options, files or reports.
+class Context {
+  std::unique_ptr<Model> owned_;  // of a clone
+
+ public:
+  // The model must outlive this.
+  explicit Context(Model& borrowed, RuleFilter filter = {})
+      : model(borrowed), inferrer(model), journal(model, std::move(filter)) {}
+
+  // An independent copy, on which the same passes give the same bytes. It has no listener.
+  std::unique_ptr<Context> clone() const { return std::unique_ptr<Context>(new Context(*this)); }
+
+  Model& model;
+  Inferrer inferrer;
+  Journal journal;
+
+  // Those of the target, or of the opset that the model is being lowered to. Null where there are none.
+  const Constraints* constraints = nullptr;
+  // The user's rules remove these, so no simplification may make them.
+  std::set<Op> unwanted_operators;
+  DeclineListener on_decline;
+  // Whether the graph is checked after each pass.
+  bool checks_passes = false;
+
+  // These two say how the model's values now correspond to those of the input, as Candidate describes.
+  Renaming renamed;
+  std::map<std::string, std::int64_t> batch_axes;
+
+ private:
+  Context(const Context& other);
+};
+
+}  // namespace onnxsmith

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/runtime_value.h"
+
+namespace onnxsmith {
+
+// Callers decide by the cause. The message is only for people.
+struct RuntimeFailure : std::runtime_error {
+  enum class Cause { refused, unknown_operator, crashed, out_of_time, out_of_memory, unavailable };
+
+  RuntimeFailure(Cause why, const std::string& message) : std::runtime_error(message), cause(why) {}
+
+  // Whether it says something about the model or its inputs, and not about the budget or the machine.
+  bool blames_model() const {
+    return cause == Cause::refused || cause == Cause::unknown_operator || cause == Cause::crashed;
+  }
+
+  Cause cause;
+};
+
+struct RuntimeBudget {
+  // It grows with the model, and stays within the machine's memory.
+  static RuntimeBudget for_model(std::uint64_t bytes, std::uint64_t nodes);
+
+  std::chrono::milliseconds time;  // for loading a model and all its runs together
+  std::uint64_t memory;
+};
+
+// A binary model, in a file or else in `bytes`.
+struct ModelSource {
+  std::filesystem::path path;
+  std::string bytes;
+  // Inner values of the main graph that runs may ask for too.
+  std::vector<std::string> added_outputs;
+  // Whether the engine applies its default graph optimisations, which have faults of their own.
+  bool optimized = false;
+};
+
+using Feeds = std::vector<std::pair<std::string, RuntimeValue>>;
+
+// A model that an engine has loaded.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Throws RuntimeFailure.
+  virtual std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) = 0;
+};
+
+// Something that runs models within a budget, for folding and for verification. Its calls throw RuntimeFailure.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // For reports, as "ONNX Runtime".
+  virtual std::string name() const = 0;
+  virtual std::string version() = 0;
+  // Empty for the CPU.
+  virtual std::string provider() const = 0;
+
+  // An engine holds one model at a time, which bounds its memory, so the session lasts until the next call.
+  virtual Session& load(ModelSource model) = 0;
+};
+
+}  // namespace onnxsmith
