@@ -7,8 +7,8 @@
 #include "cli/completion.h"
 #include "cli/flag_values.h"
 #include "cli/terminal.h"
+#include "cli/typed_arguments.h"
 #include "platform/system.h"
-#include "verify/samples/sample_files.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -219,25 +219,6 @@ void add_command(CLI::App& app, std::optional<Command>& chosen, const char* name
   add_flags(Flags(*added), *command);
 }
 
-// The shell turns `--sample-inputs samples/*.npz` into many arguments, which would pass for models.
-Texts with_flag_for_each_sample(const Texts& arguments) {
-  constexpr std::string_view kFlag = "--sample-inputs";
-  Texts result;
-  bool follows_sample = false;
-  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
-    if (*argument == "--") {
-      result.insert(result.end(), argument, arguments.end());
-      break;
-    }
-    const bool is_value = !result.empty() && result.back() == kFlag;
-    const bool is_further_sample = follows_sample && !argument->starts_with('-') && is_named_like_sample(*argument);
-    if (is_further_sample) result.emplace_back(kFlag);
-    result.push_back(*argument);
-    follows_sample = is_value || is_further_sample || argument->starts_with(std::string(kFlag) + "=");
-  }
-  return result;
-}
-
 // What may have been meant by the first argument that nothing took. Empty, or a sentence and a space.
 std::string guess_at_stray_argument(const CLI::App& app) {
   Texts strays = app.remaining(true);
@@ -292,7 +273,7 @@ Command parse_arguments(const std::vector<std::string>& arguments) {
   app.require_subcommand(0, 1);
 
   try {
-    Texts reversed = with_flag_for_each_sample(arguments);
+    Texts reversed = as_meant(arguments);
     std::ranges::reverse(reversed);
     app.parse(reversed);
   } catch (const CLI::Success& request) {

@@ -26,6 +26,10 @@ void refuse_collisions(const std::vector<Task>& tasks, const OptimizeOptions& op
     if (!owners.try_emplace(entry_of(task.input), &task).second)
       fail_usage("{} is given twice\nName it once.", quote(task.input.string()));
   }
+  // Replacing the file that an input links to would replace that input.
+  for (const Task& task : tasks) {
+    for (const fs::path& entry : entries_along(task.input)) owners.try_emplace(entry, &task);
+  }
   for (const Task& task : tasks) {
     const fs::path output = !task.output.empty() ? task.output
                             : options.in_place   ? task.input

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "cli/terminal.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -50,7 +51,9 @@ auto parse_named(std::string_view flag, const std::vector<std::string>& texts, s
                            ? parse(trim(std::string_view(text).substr(equals + 1)))
                            : std::nullopt;
     if (!value) refuse(flag, text, form);
-    values[text.substr(0, equals)] = *value;
+    if (!values.insert_or_assign(text.substr(0, equals), *value).second && std::ranges::count(texts, text) == 1)
+      print_warning(
+          fmt::format("{} names {} more than once, and only the last counts", flag, quote(text.substr(0, equals))));
   }
   return values;
 }
@@ -83,7 +86,7 @@ std::map<std::string, std::vector<std::int64_t>> parse_shapes(std::string_view f
 }
 
 std::map<std::string, std::int64_t> parse_sizes(std::string_view flag, const std::vector<std::string>& texts) {
-  return parse_named(flag, texts, "NAME=SIZE", parse_integer, true);
+  return parse_named(flag, texts, "NAME=SIZE", whole_number<std::int64_t>, true);
 }
 
 std::int64_t parse_whole_number(std::string_view flag, std::string_view text) {
@@ -132,8 +135,10 @@ bool parse_switch(std::string_view flag, std::string_view text) {
 }
 
 std::optional<std::string> parse_batch_name(const std::string& text) {
-  if (lower_case(text) == "false") return std::nullopt;
-  return lower_case(text) == "true" ? "batch" : text;
+  // A single letter, as in N, is a name.
+  const std::string word = lower_case(text);
+  if (word == "false" || word == "no" || word == "off" || word == "0") return std::nullopt;
+  return word == "true" || word == "yes" || word == "on" || word == "1" ? "batch" : text;
 }
 
 std::uint64_t parse_bytes(std::string_view flag, std::string_view text) {

@@ -14,19 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The entry that a path names, and each one that its links lead through. Replacing any changes what the path holds.
-std::vector<fs::path> entries_along(const fs::path& path) {
-  constexpr size_t kMostLinks = 40;
-  std::vector<fs::path> entries{entry_of(path)};
-  while (entries.size() <= kMostLinks) {
-    std::error_code error;
-    const fs::path target = fs::read_symlink(entries.back(), error);
-    if (error) break;
-    entries.push_back(entry_of(entries.back().parent_path() / target));
-  }
-  return entries;
-}
-
 fs::path resolved_folder(const fs::path& folder) { return entry_of(folder / "any").parent_path(); }
 
 }  // namespace
@@ -40,9 +27,7 @@ void Neighbours::read(const fs::path& entry) {
   try {
     locations = data_locations_in(entry);
   } catch (const Error&) {
-    const std::string name = lower_case(entry.filename().string());
-    if (name.find(".onnx") != std::string::npos && !name.ends_with("data"))
-      unreadable_[entry.parent_path()].insert(entry);
+    if (is_named_like_model(entry)) unreadable_[entry.parent_path()].insert(entry);
   }
   if (!locations) return;
   models_.insert(entry);
@@ -59,9 +44,13 @@ void Neighbours::survey(const fs::path& folder) {
   for (const fs::path& input : std::exchange(unread_inputs_, {})) read(entry_of(input));
   const fs::path resolved = resolved_folder(folder);
   // A location may lead into a subfolder. Only the likely names are read up there, since that folder may be huge.
-  if (searched_above_.insert(resolved.parent_path()).second) {
-    for (const fs::path& entry : entries_in(resolved.parent_path()).value_or(std::vector<fs::path>())) {
-      if (lower_case(entry.extension().string()) == ".onnx") read(entry);
+  constexpr int kLevelsAbove = 3;
+  fs::path above = resolved;
+  for (int level = 0; level < kLevelsAbove; ++level) {
+    above = above.parent_path();
+    if (!searched_above_.insert(above).second) continue;
+    for (const fs::path& entry : entries_in(above).value_or(std::vector<fs::path>())) {
+      if (is_named_like_model(entry)) read(entry);
     }
   }
   const std::optional<std::vector<fs::path>> entries = entries_in(resolved);

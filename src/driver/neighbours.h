@@ -11,7 +11,7 @@
 
 namespace onnxsmith {
 
-// The models whose data an output must not replace: those in its folder and the one above, and the inputs of the run.
+// The models whose data an output must not replace: those in its folder and the three above, and the inputs of the run.
 //
 // A file is read once, and again when it has changed. What a model read stays on record after it has been replaced, so
 // that the names of a run's files do not depend on the order of its jobs. Safe to use from many threads.

@@ -246,6 +246,8 @@ class Job {
     watch_.report(work_->journal, report_);
     const std::vector<std::string> warnings = work_->journal.warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
+    if (!options_.verify && !options_.verification.sample_inputs.empty())
+      report_.warnings.emplace_back("--sample-inputs has no effect with --no-verify");
     if (options_.single_file && staged_->has_data_file())
       report_.warnings.emplace_back("the model is over the 2 GiB that one file can hold, so it has a data file");
     if (staged_->dropped_notes())

@@ -91,6 +91,12 @@ std::set<std::string> locations_in_text(std::string_view text) {
   return locations;
 }
 
+// As a model in JSON or in protobuf's text format does.
+bool starts_with_ir_version(std::string_view text) {
+  text.remove_prefix(std::min(text.substr(0, 64).find_first_not_of("{\" \t\r\n"), text.size()));
+  return text.starts_with("ir_version") || text.starts_with("irVersion");
+}
+
 // Other text, such as a large table, is not searched.
 bool is_named_like_text_model(const std::filesystem::path& path) {
   const std::string name = lower_case(path.filename().string());
@@ -103,17 +109,23 @@ bool is_named_like_text_model(const std::filesystem::path& path) {
 
 }  // namespace
 
+bool is_named_like_model(const std::filesystem::path& path) {
+  const std::string name = lower_case(path.filename().string());
+  return (name.find(".onnx") != std::string::npos && !name.ends_with("data")) || name.ends_with(".pb");
+}
+
 std::optional<std::set<std::string>> data_locations_in(const std::filesystem::path& path) {
   const MappedFile file(path);
   LocationFinder finder(file);
   try {
-    // Writers put the fields in order, and so the IR version first.
-    if (file.bytes().starts_with('\x08')) finder.walk(file.bytes(), Message::model, 0);
+    // Most writers put the fields in order, and so the IR version first.
+    if (file.bytes().starts_with('\x08') || is_named_like_model(path)) finder.walk(file.bytes(), Message::model, 0);
   } catch (const WireError&) {
-    if (finder.locations.empty()) return std::nullopt;
+    finder.has_graph = !finder.locations.empty();
   }
   if (finder.has_graph) return std::move(finder.locations);
-  if (is_named_like_text_model(path) || starts_as_onnx_text(file.bytes())) return locations_in_text(file.bytes());
+  if (is_named_like_text_model(path) || starts_with_ir_version(file.bytes()) || starts_as_onnx_text(file.bytes()))
+    return locations_in_text(file.bytes());
   return std::nullopt;
 }
 

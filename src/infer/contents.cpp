@@ -135,11 +135,13 @@ std::optional<Items> evaluate(const Node& node, size_t output, const Ints& shape
   return node.optional_input(0) != nullptr ? viewed(node.input(0), strided_view(node, output)) : std::nullopt;
 }
 
-// float32 has 24 binary digits. A size may take 20 of them, which leaves 4 for its factor; powers of two are free.
-bool keeps_few_digits(Dim dim) {
+// float32 has 24 binary digits. A size may take 20 of them, which leaves 4 for its factor; powers of two are free,
+// unless an inexact division follows, whose quotient needs digits behind the point.
+bool keeps_few_digits(Dim dim, std::int64_t denominator) {
   constexpr std::int64_t kLargestFactor = 16;
   if (dim.polynomial() == nullptr) return true;
-  while (exact_div(dim, 2).is_known()) dim = exact_div(dim, 2);
+  const bool divides_exactly = std::has_single_bit(static_cast<std::uint64_t>(denominator));
+  while (divides_exactly && exact_div(dim, 2).is_known()) dim = exact_div(dim, 2);
   return std::ranges::all_of(dim.polynomial()->terms, [](const Term& term) {
     return term.factors.empty() || std::abs(term.coefficient) <= kLargestFactor;
   });
@@ -174,7 +176,8 @@ std::shared_ptr<const Contents> infer_contents(const Node& node, size_t output) 
                            ? item.numerator * (contents.denominator / item.denominator)
                            : Dim();
     const bool may_round =
-        is_float(dtype) && (!has_modest_numbers(scaled) || (dtype == DType::float32 && !keeps_few_digits(scaled)));
+        is_float(dtype) &&
+        (!has_modest_numbers(scaled) || (dtype == DType::float32 && !keeps_few_digits(scaled, contents.denominator)));
     contents.items.push_back(may_round ? Dim() : as_stored(scaled, dtype));
   }
   if (!items->empty() && std::ranges::none_of(contents.items, &Dim::is_known)) return nullptr;

@@ -71,11 +71,10 @@ std::optional<Shape> reshape_shape(const Node& node, size_t /*output*/, Facts& f
     if (count.constant() && others.constant()) facts.require_equal(count, others);
     return shape;
   }
-  // Beside a -1, an entry of 0 copies a dim, and only a result of 0 is an error.
+  // Beside a -1, an entry of 0 copies a dim, and only a result of 0 is an error. With allowzero, ONNX Runtime takes it.
   for (size_t axis = 0; input != nullptr && axis < shape->size(); ++axis) {
     const Dim& dim = (*shape)[axis];
-    if (node.integer("allowzero", 0) != 0 ? &dim != wildcard : axis < input->size() && dim == (*input)[axis])
-      facts.require_positive(dim);
+    if (node.integer("allowzero", 0) == 0 && axis < input->size() && dim == (*input)[axis]) facts.require_positive(dim);
   }
   if (count.constant() && others.constant() && others != 0 && !exact_div(count, others).is_known()) {
     facts.contradict("its input does not divide into the target shape");

@@ -66,8 +66,7 @@ Dim scaled_size(const Dim& size, double scale) {
                : Dim();
   }
   constexpr std::int64_t kFinest = 64;
-  return scale * kFinest == std::round(scale * kFinest) ? floor_div(size * std::llround(scale * kFinest), kFinest)
-                                                        : Dim();
+  return is_plain_scale(scale) ? floor_div(size * std::llround(scale * kFinest), kFinest) : Dim();
 }
 
 std::optional<Shape> resize_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {

@@ -10,4 +10,13 @@ namespace onnxsmith {
 // shapes are known.
 std::vector<const Node*> nodes_on_data(const Graph& graph);
 
+// Data that crosses the border of a subgraph, in either direction or from one iteration to the next.
+struct Handover {
+  const Value* from;
+  const Value* to;
+};
+
+// Those of an If, Loop or Scan. Captured values are read directly, and so are not among them.
+std::vector<Handover> handovers(const Node& node);
+
 }  // namespace onnxsmith

@@ -1,6 +1,7 @@
 #include "ops/resize.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ops/operands.h"
@@ -34,9 +35,10 @@ std::int64_t source_index(const Resizing& resizing, Real index, Real length, Rea
   return static_cast<std::int64_t>(std::clamp<Real>(rounded, 0, length - 1));
 }
 
+constexpr std::int64_t kLongestAxis = 1 << 20;
+
 // Nothing unless both sizes are known, and small enough to go through one by one.
 std::optional<float> runtime_scale(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized) {
-  constexpr std::int64_t kLongestAxis = 1 << 20;
   const bool is_known = length.constant() > 0 && resized.constant() > 0 && std::isfinite(resizing.scales[axis]);
   if (!is_known || *resized.constant() > kLongestAxis) return std::nullopt;
   return static_cast<float>(resizing.scales[axis]);
@@ -112,12 +114,20 @@ bool replicates(const Resizing& resizing, size_t axis, const Dim& length) {
   return true;
 }
 
+bool is_plain_scale(double scale) {
+  constexpr double kFinest = 64;
+  // Of float32's 24 binary digits, the size leaves 4 for the odd part of the scale.
+  constexpr std::uint64_t kLargestOddPart = 15;
+  if (!(scale > 0 && scale < 1e6) || scale * kFinest != std::round(scale * kFinest)) return false;
+  const auto steps = static_cast<std::uint64_t>(scale * kFinest);
+  return steps >> std::countr_zero(steps) <= kLargestOddPart;
+}
+
 bool has_equal_half_pixel_form(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized) {
-  constexpr double kFinestScale = 64;
   constexpr float kHair = 1e-5F;
-  // With a scale that float32 holds exactly, every tie comes out exact, and nothing else comes near one.
-  const double scale = resizing.scales[axis];
-  if (scale <= kFinestScale && scale * kFinestScale == std::round(scale * kFinestScale)) return true;
+  if (length.constant() > kLongestAxis || resized.constant() > kLongestAxis) return resizing.scales[axis] == 1;
+  // Every tie then comes out exact, and nothing else comes near one.
+  if (is_plain_scale(resizing.scales[axis])) return true;
   const std::optional<float> rounded = runtime_scale(resizing, axis, length, resized);
   if (!rounded) return false;
   for (std::int64_t index = 0; index < *resized.constant(); ++index) {

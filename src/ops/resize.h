@@ -38,6 +38,9 @@ bool replicates(const Resizing& resizing, size_t axis, const Dim& length);
 // Whether half_pixel, with the matching rounding, is proved to pick the same elements. The two are equal in real
 // arithmetic, but float32 can miss a tie by a hair, and ONNX Runtime 1.32 forgives that in some roundings only.
 bool has_equal_half_pixel_form(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized);
+// Whether float32 multiplies and divides any size below 2^20 by it without moving the result past a whole number.
+bool is_plain_scale(double scale);
+
 // The element that each of the result's comes from, as a runtime works it out. Nothing unless both sizes are known.
 std::optional<Ints> picked_elements(const Resizing& resizing, size_t axis, const Dim& length, const Dim& resized);
 

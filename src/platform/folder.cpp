@@ -24,6 +24,18 @@ fs::path entry_of(const fs::path& path) {
   return fs::weakly_canonical(fs::absolute(folder_of(path), ignored), ignored) / path.filename();
 }
 
+std::vector<fs::path> entries_along(const fs::path& path) {
+  constexpr size_t kMostLinks = 40;
+  std::vector<fs::path> entries{entry_of(path)};
+  while (entries.size() <= kMostLinks) {
+    std::error_code error;
+    const fs::path target = fs::read_symlink(entries.back(), error);
+    if (error) break;
+    entries.push_back(entry_of(entries.back().parent_path() / target));
+  }
+  return entries;
+}
+
 std::optional<std::vector<fs::path>> entries_in(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;

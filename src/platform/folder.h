@@ -14,6 +14,9 @@ std::filesystem::path folder_of(const std::filesystem::path& path);
 // Two paths with the same result name one entry of one folder. The entry need not exist, and may be a link.
 std::filesystem::path entry_of(const std::filesystem::path& path);
 
+// The entry that a path names, and each one that its links lead through. Replacing any changes what the path holds.
+std::vector<std::filesystem::path> entries_along(const std::filesystem::path& path);
+
 // Sorted. Nothing if the folder cannot be listed.
 std::optional<std::vector<std::filesystem::path>> entries_in(const std::filesystem::path& folder);
 

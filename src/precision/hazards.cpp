@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "ops/data_flow.h"
 #include "ops/operands.h"
 #include "ops/traits.h"
 #include "tensor/float_kernels.h"
@@ -40,7 +41,10 @@ class HazardFinder {
   }
 
   void run() {
-    for (const Node* node : nodes_) follow_sizes(*node);
+    // A size that enters a body is known only once its owner has been seen.
+    do {
+      for (const Node* node : nodes_) follow_sizes(*node);
+    } while (std::exchange(body_got_size_, false));
     for (const Node* node : nodes_) {
       check_constants(*node);
       check_coordinates(*node);
@@ -129,6 +133,12 @@ class HazardFinder {
       origin = Origin::layers;
     for (const Value* output : node.outputs()) {
       if (output != nullptr) origins_[output->id()] = origin;
+    }
+    for (const auto& [from, to] : handovers(node)) {
+      if (origin_of(from) != Origin::sizes || origin_of(to) == Origin::sizes || !is_float(to->dtype())) continue;
+      kept_.keep(node, kept_for::kSizes);
+      origins_[to->id()] = Origin::sizes;
+      body_got_size_ = body_got_size_ || to->is_input();
     }
   }
 
@@ -301,6 +311,7 @@ class HazardFinder {
   KeptNodes& kept_;
   std::vector<const Node*> nodes_;
   std::vector<Origin> origins_;  // by value id
+  bool body_got_size_ = false;
   std::unordered_map<std::uint32_t, float> largest_;
   std::set<std::pair<std::uint32_t, std::string_view>> followed_;
 };

@@ -1,6 +1,7 @@
 #include "rewrite/decisions.h"
 
 #include <algorithm>
+#include <array>
 
 namespace onnxsmith {
 namespace {
@@ -53,6 +54,7 @@ bool compares(const Node& node) {
   switch (node.op) {
     case Op::ArgMax:
     case Op::ArgMin:
+    case Op::DynamicQuantizeLinear:
     case Op::Equal:
     case Op::Greater:
     case Op::GreaterOrEqual:
@@ -60,6 +62,7 @@ bool compares(const Node& node) {
     case Op::Less:
     case Op::LessOrEqual:
     case Op::NonZero:
+    case Op::QuantizeLinear:
     case Op::Shrink:
     case Op::Sign:
     case Op::ThresholdedRelu:
@@ -69,6 +72,13 @@ bool compares(const Node& node) {
     case Op::CastLike: return node.output().dtype() == DType::boolean;
     default: return false;
   }
+}
+
+// Each element of its results comes from one of its inputs, so a size stays one beside measured data.
+bool keeps_inputs_apart(const Node& node) {
+  constexpr std::array kJoining{Op::Concat,         Op::Pad,  Op::ScatterElements, Op::ScatterND, Op::SequenceConstruct,
+                                Op::SequenceInsert, Op::Where};
+  return node.function != nullptr || !node.subgraphs().empty() || std::ranges::count(kJoining, node.op) > 0;
 }
 
 void set_flag(std::vector<bool>& flags, const Value& value) {
@@ -101,13 +111,16 @@ void Decisions::note_added(const Node& node) {
     for (const Node& inner : subgraph->nodes()) note_added(inner);
   }
   bool reads_measured = false;
+  bool reads_unmeasured = node.function != nullptr || !node.subgraphs().empty();
   for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
     const Value* input = node.optional_input(slot);
     if (input == nullptr || (node.op == Op::CastLike && slot == 1)) continue;
     reads_measured = reads_measured || is_measured(*input);
+    reads_unmeasured = reads_unmeasured || (may_hold_floats(*input) && !is_measured(*input) && !input->stored);
     if (rounds_input(node, slot) || (compares(node) && !is_measured(*input))) mark(*input);
   }
   if (!reads_measured && !is_learned_layer(node)) return;
+  if (reads_unmeasured && keeps_inputs_apart(node)) return;
   for (const Value* output : node.outputs()) {
     if (output != nullptr && may_hold_floats(*output)) set_flag(is_measured_, *output);
   }

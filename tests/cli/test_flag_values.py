@@ -99,3 +99,33 @@ def test_a_shape_may_give_two_sizes_to_one_name(optimize):
     model = "g (float[1,size,size] x) => (float[1,size,size] y) { y = Relu(x) }"
     result = optimize(model, "--input-shape", "x=1,8,12")
     assert onnx.helper.printable_type(result.model.graph.output[0].type) == "FLOAT, 1x8x12"
+
+
+@pytest.mark.parametrize("flag", ["--output=", "--in-place=", "--tolerance="])
+def test_a_flag_with_nothing_after_its_equals_sign_is_refused(tmp_path, flag):
+    for name in "ab":
+        onnx.save(DENSE, tmp_path / f"{name}.onnx")
+    done = tool.run("optimize", flag, "a.onnx", "b.onnx", cwd=tmp_path)
+    assert (done.returncode, "nothing after its equals sign" in done.stderr) == (2, True)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_short_flag_takes_an_equals_sign(tmp_path):
+    onnx.save(DENSE, tmp_path / "a.onnx")
+    assert tool.run("optimize", "a.onnx", "-o=z.onnx", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "z.onnx").exists()
+
+
+@pytest.mark.parametrize(("flag", "value"), [("--external-data", "false"), ("--dynamic-batch", "N")])
+def test_a_value_apart_from_its_optional_flag_gets_advice(optimize, flag, value):
+    assert f"write {flag}={value}" in optimize(DENSE, flag, value).stderr
+
+
+def test_no_is_not_the_name_of_a_batch(optimize):
+    assert "free-batch" not in optimize(DENSE, "--dynamic-batch=no").assert_valid().changes
+
+
+def test_a_name_that_is_given_twice_draws_a_warning(optimize):
+    result = optimize(DENSE, "--dim=N=2", "--dim=N=1_000")
+    assert "only the last counts" in result.stderr
+    assert result.model.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 1000

@@ -256,3 +256,36 @@ def test_an_unreadable_subfolder_is_named():
 def test_a_bad_temporary_folder_is_named():
     done = tool.run("optimize", save("m.onnx"), "--precision", "fp16", env=os.environ | {"TMPDIR": "missing"})
     assert (done.returncode, "TMPDIR" in done.stderr, "-o" in done.stderr) == (4, True, False)
+
+
+@pytest.mark.parametrize("form", ["json", "graph first"])
+def test_a_copy_in_an_odd_form_keeps_its_data(form):
+    model = onnx.load(save("m.onnx"), load_external_data=False)
+    if form == "json":
+        onnx.save(model, "copy.json", format="json")
+    else:
+        version = onnx.ModelProto(ir_version=model.ir_version)
+        model.ClearField("ir_version")
+        Path("copy.onnx").write_bytes(model.SerializeToString() + version.SerializeToString())
+    before = Path("m.onnx.data").read_bytes()
+    optimize("m.onnx", "--in-place")
+    assert Path("m.onnx.data").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["top.onnx.bak", "top.pb"])
+def test_a_model_two_folders_above_keeps_its_data(name):
+    Path("a/b").mkdir(parents=True)
+    save(name, "a/b/out.onnx.data", seed=1)
+    before = Path("a/b/out.onnx.data").read_bytes()
+    optimize(save("m.onnx"), "-o", "a/b/out.onnx")
+    assert Path("a/b/out.onnx.data").read_bytes() == before
+
+
+def test_an_output_never_replaces_what_another_input_links_to():
+    for folder in ("in", "out"):
+        Path(folder).mkdir()
+    onnx.save(scaled(), "in/a.onnx")
+    onnx.save(scaled(seed=1), "out/a.onnx")
+    Path("in/b.onnx").symlink_to("../out/a.onnx")
+    assert tool.run("optimize", "in", "-o", "out").returncode == 2
+    assert_computes("in/b.onnx", seed=1)

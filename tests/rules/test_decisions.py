@@ -1,6 +1,7 @@
 """No rewrite changes a discrete decision, trusts one name for two dims, or breaks on an empty tensor."""
 
 import numpy as np
+import onnx
 import pytest
 from support import oracle, tool
 
@@ -36,6 +37,15 @@ DECISIONS = {
     "Range": resampled(f"{SCALED} y = Range(zero, q, one)", "float[?] y"),
     "comparison": resampled(f"{SCALED} y = Greater(q, up)", "bool y"),
     "sequence": resampled(f"{SCALED} l = SequenceConstruct(q, n) i = Sub(s, s) e = SequenceAt(l, i) y = Ceil(e)"),
+    "QuantizeLinear": resampled(f"{SCALED} m = Sub(q, up) y = QuantizeLinear(m, one)", "uint8 y"),
+    "beside data in a Loop": resampled(
+        f"""{SCALED} d, r = Loop(two, go, x, q) <body = b (int64 i, bool c, float[T] u, float v) => (bool e, float[T] t, float w) {{
+            e = Identity(c) t = Sin(u) w = Abs(v) }}> y = Greater(r, up)""",
+        "bool y",
+    ),
+    "beside data in a Concat": resampled(
+        f"{SCALED} l = Shape(x) e = Expand(q, l) j = Concat<axis = 0>(x, e) y = Greater(j, up)", "bool[?] y"
+    ),
     "into a branch": resampled(
         f"{SCALED} c = Less(two, s) y = If(c) <{branch('then', 'Ceil(q)')}, {branch('else', 'Neg(n)')}>"
     ),
@@ -102,7 +112,7 @@ def test_one_name_for_two_dims_proves_nothing_in_any_input(optimize):
       h = Shape<end = 1>(x) w = Shape<start = 1>(x) n = Shape(row) y = Sub(h, w) z = Sub(n, h) r = Relu(x) t = Transpose(r) }"""
     result = optimize(model)
     assert_identical(result, [{"x": tool.noise(2, 3), "row": tool.noise(3)}])
-    assert "size" not in str(result.model.graph.value_info)
+    assert '"size"' not in str(result.model.graph.value_info)
 
 
 def test_dims_of_one_name_are_sampled_alike(optimize):
@@ -155,3 +165,73 @@ def test_tf_half_pixel_is_proved_or_reported_as_inexact(optimize, flag, length, 
     assert (result.ops, change["fidelity"]) == ({operator: 1}, fidelity)
     assert ("neighbouring pixel" in result.stderr) == (fidelity == "rounding")
     assert_identical(result, [{"x": tool.noise(1, 1, 1, 768 if length == "W" else length)}])
+
+
+def test_a_same_shaped_tf_half_pixel_resize_stays_a_resize(optimize):
+    text = """g (float[1,1,1,3] x) => (float[1,1,1,3] y) <float[0] e = {}, float[4] s = {1, 1, 1, 1.25000012}> {
+      y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, e, s) }"""
+    assert_identical(optimize(tool.parse(text, opset=11), "--opset=13", "--no-verify"), [{"x": tool.noise(1, 1, 1, 3)}])
+
+
+@pytest.mark.parametrize(
+    ("length", "in_floats", "up", "down"),
+    [
+        (24578, "n = Cast<to = 1>(s) p = Mul(n, up) q = Div(p, down) f = Floor(q) a = Cast<to = 7>(f)", 1024, 3),
+        (300031, 'r = Resize(x, "", scale) a = Shape(r)', 65, 64),
+    ],
+)
+def test_a_size_that_float32_rounds_is_not_the_integer_one(optimize, length, in_floats, up, down):
+    model = f"""g (float[T] x) => (int64[1] y) <float up = {{{up}}}, float down = {{{down}}}, float[1] scale = {{{up / down}}},
+      int64 i = {{{up}}}, int64 j = {{{down}}}> {{ s = Shape(x) {in_floats} m = Mul(s, i) b = Div(m, j) y = Sub(a, b) }}"""
+    feeds = [{"x": np.zeros(length, np.float32)}]
+    result = optimize(model, "--no-verify")
+    assert oracle.run(result.source, feeds)[0][0] != 0
+    assert_identical(result, feeds)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"c = Less(two, s) r = If(c) <{branch('then', 'Cast<to = 1>(s)')}, {branch('else', 'Neg(n)')}>",
+        """r = Loop(two, go, n) <body = b (int64 i, bool c, float v) => (bool d, float w) {
+          d = Identity(c) a = Abs(v) w = Add(a, one) }>""",
+    ],
+)
+def test_a_size_stays_in_float32_across_subgraphs(optimize, body):
+    model = resampled(f"{body} t = Add(r, r) y = Cast<to = 7>(t)", "int64 y")
+    result = optimize(model, "--precision=fp16", "--no-verify")
+    assert "to = 10" not in onnx.printer.to_text(result.model).replace(": int", "")
+    assert_identical(result, [{"x": np.zeros(2049, np.float32)}])
+
+
+def test_a_loop_without_iterations_keeps_its_declared_dims(optimize):
+    text = """g (float[C] x, int64 n) => (float[?,2] y) {
+      r = Loop(n, "") <body = b (int64 i, bool c) => (bool d, float[4] w) { d = Identity(c) w = Sin(x) }>
+      y = MatMul(r, m) }"""
+    result = optimize(tool.parse(text, m=tool.noise(4, 2)), "--no-verify")
+    assert_identical(result, [{"x": tool.noise(4), "n": np.array(count)} for count in (0, 2)])
+
+
+def test_the_runtime_shares_no_buffer_between_dims_of_one_name(optimize):
+    model = """g (float[size,size] x) => (float y) { s = Shape(x) k = Concat<axis = 0>(s) r = Reshape(x, k)
+      a = ReduceMax<axes = [0], keepdims = 0>(r) b = Sin(a) c = ReduceSum<keepdims = 0>(b) m = Mul(r, c)
+      d = ReduceMax<axes = [1], keepdims = 0>(m) e = Sin(d) y = ReduceSum<keepdims = 0>(e) }"""
+    result = optimize(model, "--no-verify").assert_valid()
+    x = tool.noise(2, 5)
+    expected = np.sin((x * np.sin(x.max(0)).sum()).max(1)).sum()
+    np.testing.assert_allclose(oracle.run(result.output, [{"x": x}])[0][0], expected, rtol=1e-5)
+
+
+def test_fixing_one_input_leaves_dims_of_one_name_in_another(optimize):
+    model = "g (float[size,size] x, float[size] m) => (float[?,?] y) { y = Mul(x, m) }"
+    result = optimize(model, "--input-shape=m=6")
+    assert oracle.run(result.output, [{"x": tool.noise(2, 6), "m": tool.noise(6)}])[0][0].shape == (2, 6)
+
+
+def test_a_wildcard_beside_allowzero_does_not_rule_out_an_empty_dim(optimize):
+    model = """g (float[T,8] x, float[T,N,4] z) => (float[?,?,?] y, float[?,?] w) <int64[2] rest = {-1, 4}, int64[1] four = {4}> {
+      n = Shape<end = 1>(x) t = Concat<axis = 0>(n, rest) y = Reshape<allowzero = 1>(x, t)
+      m = Shape<start = 1, end = 2>(z) k = Mul(m, four) u = Concat<axis = 0>(n, k) w = Reshape<allowzero = 1>(z, u) }"""
+    result = optimize(model, "--no-verify", "--outputs=y,w").assert_valid()
+    feeds = [{"x": tool.noise(0, 8), "z": tool.noise(0, 3, 4)}]
+    assert [each.shape for each in oracle.run(result.output, feeds)[0]] == [(0, 2, 4), (0, 12)]

@@ -66,7 +66,7 @@ def test_tensor_files_go_by_their_numbers(optimize, folder):
 
 
 def test_arrays_in_a_folder_must_say_which_input_they_feed(optimize, folder):
-    for name in "a_0", "a_1", "b_0", "b_1":
+    for name in "p_0", "p_1", "q_0", "q_1":
         np.save(folder / name, tool.noise(3))
     result = optimize(TWO, "--sample-inputs", folder)
     assert (result.status, "not named after an input" in result.stderr) == (2, True)
@@ -107,3 +107,37 @@ def test_telemetry_is_off_before_the_runtime_is_loaded(tmp_path):
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0", "TELEMETRY_NOTE": str(tmp_path / "note")}
     tool.run("optimize", tmp_path / "m.onnx", "--runtime-library", library, env=environment)
     assert (tmp_path / "note").read_text() == "1"
+
+
+@pytest.mark.parametrize("names", ["a_0 a_1 b_0 b_1", "d0/a d1/a d0/b d1/b"])
+def test_patterns_for_each_input_pair_up(optimize, folder, names):
+    files = [folder / f"{name}.npy" for name in names.split()]
+    for file, length in zip(files, (2, 3, 12, 13)):
+        file.parent.mkdir(exist_ok=True)
+        np.save(file, tool.noise(length))
+    assert lengths(optimize(TWO, "--sample-inputs", *files)) == [[2, 12], [3, 13]]
+
+
+def test_patterns_that_name_no_input_are_not_dealt_out_in_turn(optimize, folder):
+    files = [folder / f"{name}.npy" for name in ("p_0", "p_1", "q_0", "q_1")]
+    for file in files:
+        np.save(file, tool.noise(2))
+    assert "unclear which input" in optimize(TWO, "--sample-inputs", *files).stderr
+
+
+def test_tensor_files_of_any_name_may_follow_the_flag(optimize, folder):
+    files = [save_tensor(folder / f"s{length}.pb", length) for length in (2, 9)]
+    assert lengths(optimize(ONE, "--sample-inputs", *files)) == [[2], [9]]
+
+
+def test_a_folder_may_mix_tensor_files_and_arrays(optimize, folder):
+    save_tensor(folder / "input_0.pb", 7)
+    np.save(folder / "b.npy", tool.noise(9))
+    assert lengths(optimize(TWO, "--sample-inputs", folder))[0] == [7, 9]
+
+
+@pytest.mark.parametrize(("keys", "cause"), [([], "holds no array"), (["x", "arr_0"], "two arrays for the input")])
+def test_an_archive_that_would_lose_data_is_refused(optimize, folder, keys, cause):
+    np.savez(folder / "s.npz", **dict.fromkeys(keys, tool.noise(2)))
+    result = optimize(ONE, "--sample-inputs", folder / "s.npz")
+    assert (result.status, cause in result.stderr) == (2, True)

@@ -36,10 +36,12 @@ void check_dims(const Graph& graph, const Sizes& sizes) {
 // A named dim has one size in all inputs, unless one input gives the name to dims that differ.
 void note_named_dims(const Value& input, const Ints& shape, const OptimizeOptions& options, Sizes& sizes) {
   const Shape declared = input.declared->type.shape.value_or(Shape());
+  const std::set<std::uint32_t> ambiguous = ambiguous_symbols(input.graph());
   for (size_t axis = 0; axis < declared.size(); ++axis) {
     const Symbol* symbol = declared[axis].symbol();
     if (symbol == nullptr || symbol->is_placeholder) continue;
-    bool has_one_size = true;
+    // An input that has the name once says nothing about one that has it twice.
+    bool has_one_size = !ambiguous.contains(symbol->id) || std::ranges::count(declared, declared[axis]) > 1;
     for (size_t other = 0; other < declared.size(); ++other)
       has_one_size = has_one_size && (declared[other] != declared[axis] || shape[other] == shape[axis]);
     if (!has_one_size && !options.dims.contains(symbol->name)) continue;

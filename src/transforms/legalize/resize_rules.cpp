@@ -10,6 +10,7 @@
 #include "ops/resize.h"
 #include "ops/schema.h"
 #include "rewrite/emit.h"
+#include "rewrite/match.h"
 #include "transforms/legalize/legal_rules.h"
 #include "transforms/simplify/rules/layout_region.h"
 
@@ -79,7 +80,8 @@ Outcome replace_tf_half_pixel(const Node& node, Rewriter& rw) {
     is_proved = false;
     is_refuted = is_refuted || picked_elements(resizing, axis, length, resized);
   }
-  if (is_refuted) {
+  // Where the shape stays, the runtime returns the input whatever the mode, and Gathers would not.
+  if (is_refuted && !provably_same_shape(node.input(0), node.output())) {
     // With round_prefer_floor, the runtime's versions disagree on these pixels among themselves.
     const Value* gathered = resizing.rounding == "floor" ? emit_as_gathers(rw, node, resizing) : nullptr;
     if (gathered == nullptr) return rw.decline("at these sizes float32 would pick another pixel");

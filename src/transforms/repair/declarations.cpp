@@ -49,8 +49,27 @@ std::optional<Type> corrected(const Type& declared, const Type& inferred) {
   return changed ? std::optional(result) : std::nullopt;
 }
 
-void correct(Declaration& declared, const Value& value, Journal& journal) {
-  std::optional<Type> type = corrected(declared.type, value.type);
+// After no iteration at all, the runtime takes the dims of a Loop's scan output from the body's declaration.
+bool is_scan_output(const Graph& graph, size_t slot) {
+  return graph.owner() != nullptr && graph.owner()->op == Op::Loop && slot + 1 >= graph.inputs().size();
+}
+
+Type with_constant_dims(const Type& type) {
+  return with_dims(type, [](const Dim& dim) { return dim.constant() ? dim : Dim(); });
+}
+
+// The runtime shares buffers between values whose dims have equal names, and fails if the sizes then differ. So the
+// dims to which an input gives one name are declared under names of their own.
+Type declarable_inside(const Type& type, Model& model) {
+  return with_dims(type, [&](const Dim& dim) {
+    const Symbol* symbol = dim.symbol();
+    if (symbol == nullptr || symbol->namesake == nullptr) return declarable(dim);
+    return model.named_dim(fmt::format("{}__{}", symbol->name, symbol->id));
+  });
+}
+
+void correct(Declaration& declared, const Value& value, const Type& inferred, Journal& journal) {
+  std::optional<Type> type = corrected(declared.type, inferred);
   // The checker wants a type, and for a tensor a rank, on each output of the main graph.
   const bool lacks_rank = declared.type.is_tensor() && !declared.type.shape && value.shape() != nullptr;
   if (value.graph().is_main() && value.type.is_complete() &&
@@ -78,11 +97,13 @@ void correct_declarations(Context& context, const ReadNotes& notes) {
   for (const std::string& name : notes.orphaned_value_info) context.journal.record(kRefreshValueInfo, name);
   for_each_graph(context.model, [&](Graph& graph) {
     for (size_t slot = 0, count = graph.visible_output_count(); slot < count; ++slot) {
-      correct(graph.output_slots[slot].declared, *graph.outputs()[slot], context.journal);
+      const Value& output = *graph.outputs()[slot];
+      const Type inferred = is_scan_output(graph, slot) ? with_constant_dims(output.type) : output.type;
+      correct(graph.output_slots[slot].declared, output, inferred, context.journal);
     }
     for_each_value(graph, [&](Value& value) {
       if (!value.declared || (value.is_input() && graph.is_main())) return;
-      if (value.is_input()) return correct(*value.declared, value, context.journal);
+      if (value.is_input()) return correct(*value.declared, value, value.type, context.journal);
       if (std::optional<Type> type = corrected(value.declared->type, value.type)) {
         context.journal.perform(kRefreshValueInfo, value.name(), [&] { value.declared->type = std::move(*type); });
       }
@@ -113,7 +134,7 @@ void write_value_info(Context& context) {
         context.journal.record(kRefreshValueInfo, value.name(),
                                -std::ssize(value.name()) - kBytesOfType - kBytesOfDim * value.rank().value_or(0));
       }
-      value.declared->type = with_shapes ? with_dims(value.type, declarable) : without_shape(value.type);
+      value.declared->type = with_shapes ? declarable_inside(value.type, context.model) : without_shape(value.type);
     });
   });
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/fail.h"
+#include "format/data_locations.h"
 #include "format/read.h"
 #include "ir/interface.h"
 #include "platform/folder.h"
@@ -62,6 +64,16 @@ std::vector<fs::path> entries_such_as(bool (*test)(const fs::path&), const fs::p
   return entries;
 }
 
+// Of ids_12, ids-12 or ids12, that is ids.
+std::string without_number(const std::string& name) {
+  const size_t end = name.find_last_not_of("0123456789") + 1;
+  const bool has_separator = end > 0 && end < name.size() && (name[end - 1] == '_' || name[end - 1] == '-');
+  return name.substr(0, has_separator ? end - 1 : end);
+}
+
+// Files that each feed one input: the input's name, and the data.
+using LooseFiles = std::vector<std::pair<std::string, Tensor>>;
+
 class SampleReader {
  public:
   explicit SampleReader(const Graph& graph) : graph_(graph), required_(required_inputs(graph)) {}
@@ -98,25 +110,66 @@ class SampleReader {
     GivenInputs& sample = samples_.emplace_back();
     for (const auto& [name, tensor] : parse_npz(file.bytes())) {
       const Value& input = input_for(name, number_after("arr_", name), file.path());
-      sample[input.name()] = fitted(tensor, input, file.path());
+      if (!sample.emplace(input.name(), fitted(tensor, input, file.path())).second) {
+        fail_usage("{} holds two arrays for the input {}\nSave every array under the name of its input.",
+                   quote(file.path()), quote(input.name()));
+      }
+    }
+    if (sample.empty() && !required_.empty())
+      fail_usage("{} holds no array\nSave the inputs with numpy.savez(path, name=array).", quote(file.path()));
+  }
+
+  // A name such as ids_0 means the input ids. Without any such name, the inputs take turns.
+  void add_loose(const std::string& name, std::optional<size_t> position, const Tensor& tensor, const fs::path& path) {
+    const std::string series = without_number(name);
+    const bool names_series = find_input(graph_, name) == nullptr && find_input(graph_, series) != nullptr && !position;
+    const size_t next = given_in_turn_.size() < required_.size() ? given_in_turn_.size() : 0;
+    const Value& input = input_for(names_series ? series : name, position.value_or(next), path);
+    if (!position && !names_series && name != input.name()) note_guess(series, input, path);
+    if (given_in_turn_.contains(input.name())) given_in_turn_.clear();
+    given_in_turn_.insert(input.name());
+    loose_.emplace_back(input.name(), fitted(tensor, input, path));
+  }
+
+  // Shell patterns give a_0, a_1, b_0, b_1, which must not be dealt out to the inputs in turn.
+  void note_guess(const std::string& series, const Value& input, const fs::path& path) {
+    std::set<std::string>& inputs = guessed_inputs_[series];
+    inputs.insert(input.name());
+    has_split_series_ = has_split_series_ || inputs.size() > 1;
+    if (has_split_series_ && guessed_inputs_.size() > 1) {
+      fail_usage(
+          "it is unclear which input {} is for\nName each file after its input, or save each sample as one .npz file.",
+          quote(path.string()));
     }
   }
 
-  // A file for one input joins those before it, until an input comes a second time.
-  void add_loose(const std::string& name, std::optional<size_t> position, const Tensor& tensor, const fs::path& path) {
-    const size_t next = loose_.size() < required_.size() ? loose_.size() : 0;
-    const Value& input = input_for(name, position.value_or(next), path);
-    if (loose_.contains(input.name())) close_loose();
-    loose_[input.name()] = fitted(tensor, input, path);
-  }
-
+  // With equally many files for each input, the nth of each make a sample, whatever their order. Otherwise a file joins
+  // those before it until an input comes a second time.
   void close_loose() {
-    if (!loose_.empty()) samples_.push_back(std::exchange(loose_, {}));
+    std::map<std::string, size_t> counts;
+    for (const auto& [input, tensor] : loose_) ++counts[input];
+    const bool is_even =
+        std::ranges::all_of(counts, [&](const auto& each) { return each.second == counts.begin()->second; });
+    const size_t first = samples_.size();
+    std::map<std::string, size_t> taken;
+    for (const auto& [input, tensor] : std::exchange(loose_, {})) {
+      size_t index = first + taken[input]++;
+      if (!is_even && samples_.size() > first) index = samples_.size() - (samples_.back().contains(input) ? 0 : 1);
+      if (index == samples_.size()) samples_.emplace_back();
+      samples_[index].emplace(input, tensor);
+    }
+    given_in_turn_.clear();
   }
 
   // A model zoo keeps its numbered sets beside other files, so the first kind that is there counts alone.
   void read_folder(const fs::path& folder) {
     std::vector<fs::path> entries = entries_such_as(is_numbered_input, folder);
+    if (!entries.empty()) {
+      for (const fs::path& array : entries_such_as(is_array_file, folder)) {
+        if (has_extension(array, ".npy") && find_input(graph_, array.stem().string()) != nullptr)
+          entries.push_back(array);
+      }
+    }
     if (entries.empty()) entries = entries_such_as(is_numbered_set, folder);
     if (entries.empty()) entries = entries_such_as(is_array_file, folder);
     if (entries.empty()) {
@@ -125,11 +178,13 @@ class SampleReader {
           "files themselves.",
           quote(folder.string()));
     }
-    GivenInputs outside = std::exchange(loose_, {});
+    LooseFiles outside = std::exchange(loose_, {});
+    std::set<std::string> outside_turn = std::exchange(given_in_turn_, {});
     for (const fs::path& entry : entries) {
       // The order of a folder's names says nothing about which files belong together.
       if (has_extension(entry, ".npy") && required_.size() > 1 &&
-          find_input(graph_, entry.stem().string()) == nullptr) {
+          find_input(graph_, entry.stem().string()) == nullptr &&
+          find_input(graph_, without_number(entry.stem().string())) == nullptr) {
         fail_usage(
             "{} is not named after an input, and the model has several\nName it after its input, or save each sample "
             "as one .npz file.",
@@ -139,12 +194,16 @@ class SampleReader {
     }
     close_loose();
     loose_ = std::move(outside);
+    given_in_turn_ = std::move(outside_turn);
   }
 
   const Graph& graph_;
   std::vector<const Value*> required_;
   std::vector<GivenInputs> samples_;
-  GivenInputs loose_;
+  LooseFiles loose_;
+  std::set<std::string> given_in_turn_;
+  std::map<std::string, std::set<std::string>> guessed_inputs_;  // by the name of a series of files
+  bool has_split_series_ = false;
 };
 
 }  // namespace
@@ -155,8 +214,15 @@ std::vector<GivenInputs> read_sample_files(const std::vector<fs::path>& paths, c
   return reader.take();
 }
 
-bool is_named_like_sample(const fs::path& path) {
+bool looks_like_sample(const fs::path& path) {
   if (is_array_file(path) || is_numbered_input(path)) return true;
+  if (has_extension(path, ".pb")) {
+    try {
+      return !data_locations_in(path);
+    } catch (const Error&) {
+      return false;
+    }
+  }
   const auto is_model = [](const fs::path& entry) {
     return lower_case(entry.extension().string()).starts_with(".onnx");
   };

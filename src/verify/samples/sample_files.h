@@ -16,7 +16,7 @@ using GivenInputs = std::map<std::string, Tensor>;
 // inputs. A folder may hold any of those. Numbers are converted to the input's type. Throws usage and input errors.
 std::vector<GivenInputs> read_sample_files(const std::vector<std::filesystem::path>& paths, const Graph& graph);
 
-// Whether it is something that read_sample_files() takes, and that no model would be called.
-bool is_named_like_sample(const std::filesystem::path& path);
+// Whether it is something that read_sample_files() takes, and no model.
+bool looks_like_sample(const std::filesystem::path& path);
 
 }  // namespace onnxsmith
