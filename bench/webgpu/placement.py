@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import tempfile
 from dataclasses import dataclass
 
 import onnxruntime
+import onnxruntime_ep_webgpu
 
 PROVIDER = "WebGpuExecutionProvider"
 VERBOSE, FATAL = 0, 4
@@ -22,11 +24,23 @@ class Placement:
     cpu_nodes: dict[str, str]
 
 
+@functools.cache
+def device() -> onnxruntime.OrtEpDevice:
+    # Without this the plugin offers no device on a machine that has only a software driver.
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    onnxruntime.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
+    devices = [each for each in onnxruntime.get_ep_devices() if each.ep_name == PROVIDER]
+    if not devices:
+        raise SystemExit("error: there is no WebGPU device")
+    return devices[0]
+
+
 def session(model: bytes | str, log_level: int = FATAL) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = log_level
-    return onnxruntime.InferenceSession(model, options, [PROVIDER], enable_fallback=0)
+    options.add_provider_for_devices([device()], {})
+    return onnxruntime.InferenceSession(model, options, enable_fallback=0)
 
 
 def placement_of(model: bytes | str) -> Placement:
