@@ -20,9 +20,6 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ONNX REQUIRED)
-if(NOT TARGET protobuf::libprotobuf)
-  find_package(Protobuf REQUIRED)
-endif()
 find_package(absl REQUIRED)
 find_package(mimalloc QUIET)
 find_package(CLI11 REQUIRED)
@@ -55,7 +52,7 @@ set_source_files_properties(src/tensor/kernels.cpp src/tensor/float_kernels.cpp 
 # What the library shares with the runtime worker, which must not load a second protobuf.
 folder_sources(support_sources base platform tensor)
 include(cmake/embed.cmake)
-file(GLOB embedded_files CONFIGURE_DEPENDS src/targets/tables/* src/cli/page/*)
+file(GLOB embedded_files CONFIGURE_DEPENDS src/ops/tables/* src/targets/tables/* src/cli/page/*)
 embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
 set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 function(add_support_library name)
@@ -82,18 +79,27 @@ set_target_properties(onnxsmith_worker PROPERTIES
 target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxsmith_worker PRIVATE ${worker_support})
 
+# No profile shows these folders, and they compile a third faster without -O2.
+set(lightly_optimized $<$<CONFIG:Release>:-O1>)
+folder_sources(cold_sources
+  runtime runtime/ort transforms/custom transforms/edit transforms/expand transforms/legalize transforms/minimize
+  transforms/opset targets analysis driver)
+list(FILTER cold_sources EXCLUDE REGEX "runtime/ort/protocol.cpp$")
+add_library(onnxsmith_cold OBJECT ${cold_sources})
+target_compile_options(onnxsmith_cold PRIVATE ${lightly_optimized})
+target_link_libraries(onnxsmith_cold PRIVATE onnxsmith_support absl::flat_hash_map)
+
 folder_sources(library_sources
-  ir format ops infer runtime runtime/ort rewrite transforms/* transforms/simplify/rules targets analysis verify
-  verify/samples precision driver)
-list(FILTER library_sources EXCLUDE REGEX "runtime/ort/protocol.cpp$")
-add_library(onnxsmith STATIC ${library_sources})
+  ir format ops infer rewrite transforms/fuse transforms/repair transforms/retype transforms/simplify
+  transforms/simplify/rules verify verify/samples precision)
+add_library(onnxsmith STATIC ${library_sources} $<TARGET_OBJECTS:onnxsmith_cold>)
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(onnxsmith SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 target_compile_features(onnxsmith PUBLIC cxx_std_20)
 target_link_libraries(onnxsmith PRIVATE
-  onnxsmith_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf ${ZIP_LIBRARY}
+  onnxsmith_support ONNX::onnx ONNX::onnx_proto ${ZIP_LIBRARY}
   absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector)
 add_dependencies(onnxsmith onnxsmith_worker)
 set(worker ${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime)
@@ -110,8 +116,11 @@ set_source_files_properties(src/driver/version.cpp PROPERTIES COMPILE_DEFINITION
 folder_sources(cli_sources cli)
 add_executable(onnxsmith_cli ${cli_sources})
 set_target_properties(onnxsmith_cli PROPERTIES OUTPUT_NAME onnxsmith)
+target_compile_options(onnxsmith_cli PRIVATE ${lightly_optimized})
 target_link_libraries(onnxsmith_cli PRIVATE
   onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+target_link_options(onnxsmith_cli PRIVATE LINKER:--gc-sections)
 
 if(ONNXSMITH_SANITIZE)
   set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_SANITIZE)
@@ -121,7 +130,7 @@ elseif(mimalloc_FOUND)
   set_source_files_properties(src/cli/allocator.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_MIMALLOC)
 endif()
 
-set_target_properties(onnxsmith_support ${worker_support} onnxsmith_worker onnxsmith onnxsmith_cli
+set_target_properties(onnxsmith_support ${worker_support} onnxsmith_worker onnxsmith_cold onnxsmith onnxsmith_cli
   PROPERTIES UNITY_BUILD_MODE GROUP)
 set(CMAKE_UNITY_BUILD OFF)
 

@@ -66,7 +66,6 @@ def main(installed: Path, toolchain: Path) -> None:
     originals = copy_libraries([*installed.glob("bin/*"), *installed.glob("libexec/*")], toolchain, libraries)
     if environment.is_conda(toolchain):
         copy_conda_licences(originals, toolchain, licences)
-        return
     shutil.copy(toolchain / "onnx-LICENSE", licences)
     for name in ("LICENSE", "ThirdPartyNotices.txt"):
         shutil.copy(next(toolchain.glob(f"lib/*/*/onnxruntime/{name}")), licences / f"onnxruntime-{name}")

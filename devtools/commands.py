@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from devtools import environment, tidy
+from devtools import environment, onnx_libraries, tidy
 from devtools.environment import ROOT
 
 
@@ -114,6 +114,15 @@ def bench(workspace: Workspace, arguments: list[str]) -> None:
     workspace.call("python", "-m", "bench", "--tool", workspace.tool, *arguments)
 
 
+def upgrade(workspace: Workspace, _: list[str]) -> None:
+    """move to the newest onnx and onnxruntime on PyPI, rewrite the tables that come from them, and test"""
+    onnx_libraries.pin_newest(workspace.prefix, workspace.variables)
+    workspace = Workspace()
+    for table in ("schemas", "cpu"):
+        workspace.call("python", "-m", "devtools.tables", table)
+    test(workspace, ["--all-operator-tests"])
+
+
 COMMANDS: dict[str, Callable[[Workspace, list[str]], None]] = {
     "build": build,
     "run": run,
@@ -123,6 +132,7 @@ COMMANDS: dict[str, Callable[[Workspace, list[str]], None]] = {
     "format": reformat,
     "wheel": wheel,
     "bench": bench,
+    "upgrade": upgrade,
 }
 
 

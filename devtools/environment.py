@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from devtools import system_route
+from devtools import onnx_libraries, system_route
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = ROOT / "devtools" / "packages.txt"
@@ -85,12 +85,18 @@ def made_once(folder: Path, contents: str, make: Callable[[Path], object]) -> Pa
 
 def provision(with_test_tools: bool = True) -> Path:
     """The prefix of the toolchain, installed on first use. One with the test tools serves for building too."""
-    if takes_system_route():
-        prefix = prefix_for(system_route.PYPI_PACKAGES)
-        return made_once(prefix, "the toolchain", lambda _: system_route.install(prefix, variables(prefix)))
-    has_all = (prefix_for(read_specs(with_test_tools=True)) / ".complete").exists()
-    specs = read_specs(with_test_tools or has_all)
-    return made_once(prefix_for(specs), "the toolchain", lambda prefix: install(prefix, specs))
+    pins = specs_in(onnx_libraries.PINS.read_text())
+    has_all = (prefix_for(read_specs(with_test_tools=True) + pins) / ".complete").exists()
+    specs = system_route.PYPI_PACKAGES if takes_system_route() else read_specs(with_test_tools or has_all)
+
+    def make(prefix: Path) -> None:
+        if takes_system_route():
+            system_route.install(prefix, variables(prefix))
+        else:
+            install(prefix, specs)
+        onnx_libraries.install(prefix, pins, variables(prefix))
+
+    return made_once(prefix_for(specs + pins), "the toolchain", make)
 
 
 def is_conda(prefix: Path) -> bool:

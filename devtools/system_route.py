@@ -22,8 +22,7 @@ DEBIAN_PACKAGES = [
     "nlohmann-json3-dev",
     "protobuf-compiler",
 ]
-ONNX = "onnx==1.22.0"
-PYPI_PACKAGES = [ONNX, "onnxruntime==1.26.0", "cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
+PYPI_PACKAGES = [ "cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
 RUNTIME_HEADERS = "onnxruntime-cpp=1.24.2=*cpu"
 
 
@@ -44,7 +43,6 @@ def install(prefix: Path, variables: dict[str, str]) -> None:
     python = prefix / "bin" / "python"
     call(sys.executable, "-m", "venv", prefix)
     call(python, "-m", "pip", "install", "--quiet", *PYPI_PACKAGES)
-    (prefix / "lib" / "libonnxruntime.so").symlink_to(next(prefix.glob("lib/*/*/onnxruntime/capi/libonnxruntime.so.*")))
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -54,12 +52,3 @@ def install(prefix: Path, variables: dict[str, str]) -> None:
         elif not Path("/usr/include/onnxruntime").exists():
             call(python, Path(__file__).with_name("rattler_install.py"), "--alone", folder / "x86", RUNTIME_HEADERS)
             shutil.copytree(folder / "x86" / "include" / "onnxruntime", prefix / "include" / "onnxruntime")
-
-        call(python, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "onnx", "-d", folder, ONNX)
-        shutil.unpack_archive(next(folder.glob("onnx-*.tar.gz")), folder / "source")
-        settings = [f"-DCMAKE_INSTALL_PREFIX={prefix}", "-DCMAKE_INSTALL_LIBDIR=lib", "-DCMAKE_BUILD_TYPE=MinSizeRel"]
-        settings += ["-DONNX_USE_PROTOBUF_SHARED_LIBS=ON", "-DONNX_GEN_PB_TYPE_STUBS=OFF"]
-        source = next((folder / "source").iterdir())
-        call("cmake", "--log-level=WARNING", "-G", "Ninja", "-S", source, "-B", folder / "build", *settings)
-        call("ninja", "-C", folder / "build", f"-j{len(os.sched_getaffinity(0))}", "install")
-        shutil.copy(source / "LICENSE", prefix / "onnx-LICENSE")

@@ -11,7 +11,7 @@ target_link_libraries(onnxsmith_tests PRIVATE onnxsmith_fuzz_targets hwy::hwy GT
 
 # Compiled in every build, so that the linters see it. Only a sanitized one has libFuzzer to link it with.
 add_library(onnxsmith_fuzz_entry OBJECT fuzz/entry.cpp fuzz/model_mutator.cpp)
-target_link_libraries(onnxsmith_fuzz_entry PUBLIC onnxsmith_fuzz_targets ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(onnxsmith_fuzz_entry PUBLIC onnxsmith_fuzz_targets ONNX::onnx ONNX::onnx_proto)
 if(ONNXSMITH_SANITIZE)
   target_compile_options(onnxsmith_fuzz_entry PRIVATE -fno-sanitize=all)
   add_executable(onnxsmith_fuzz)

@@ -1,4 +1,4 @@
-"""Rewrites a table of src/targets/tables/, from the installed ONNX Runtime or from its documentation."""
+"""Rewrites a table of kernels or schemas, from the installed ONNX Runtime or from its documentation."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ PROVIDERS = {
     "cpu": "CPUExecutionProvider",
     "cuda": "CUDAExecutionProvider",
     "directml": "DmlExecutionProvider",
+    "neurogolf": "CPUExecutionProvider",
     "webgpu": "WebGpuExecutionProvider",
 }
 
 
 def read_installed(target: str) -> tuple[str, list[kernels.Kernel]]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     if target == "webgpu":
         from devtools.tables import webgpu
 
@@ -29,10 +29,16 @@ def read_installed(target: str) -> tuple[str, list[kernels.Kernel]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m devtools.tables", description=__doc__)
-    parser.add_argument("table", choices=PROVIDERS)
+    parser.add_argument("table", choices=[*PROVIDERS, "schemas"])
     parser.add_argument("source", nargs="?", type=Path, help="a copy of docs/OperatorKernels.md; directml needs one")
     parser.add_argument("--release", help="the release of that copy, if it is not in its source tree")
     arguments = parser.parse_args()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if arguments.table == "schemas":
+        from devtools.tables import schemas
+
+        schemas.write()
+        return
     if arguments.source is None:
         if arguments.table == "directml" or arguments.release:
             parser.error("give a copy of ONNX Runtime's docs/OperatorKernels.md")

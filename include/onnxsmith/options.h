@@ -102,6 +102,12 @@ struct OptimizeOptions {
 
   // As --external-data=false: merges a model with external data into one file, if it fits.
   bool single_file = false;
+
+  std::optional<std::int64_t> ir_version;
+  // Computes in float32 what was float64. With `convert_io`, the inputs and outputs change too.
+  bool narrow_doubles = false;
+  // Gives a classifier's scores as a tensor, in place of a sequence of maps.
+  bool remove_zipmap = false;
 };
 
 struct CheckOptions {

@@ -115,6 +115,9 @@ def optimize(
     provider: str | None = None,
     report: PathLike | None = None,
     single_file: bool = False,
+    ir_version: int | None = None,
+    narrow_doubles: bool = False,
+    remove_zipmap: bool = False,
 ) -> OptimizeResult:
     """Repairs, shrinks, converts and retargets a model, and checks the result against it.
 
@@ -162,6 +165,9 @@ def optimize(
         provider: An execution provider of that runtime, such as "cuda".
         report: Also write the report as this HTML page.
         single_file: Merge a model with external data into one file, where it fits.
+        ir_version: Set the IR version, for a runtime that refuses a newer one.
+        narrow_doubles: Compute in float32 what is float64.
+        remove_zipmap: Give a classifier's scores as a tensor, not as maps.
     """
     options = dict(locals())
     del options["model"]

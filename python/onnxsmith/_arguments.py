@@ -56,8 +56,10 @@ SWITCHES = {
     "external_data",
     "freeze_initializers",
     "in_place",
+    "narrow_doubles",
     "no_verify",
     "nodes",
+    "remove_zipmap",
     "require_verified",
     "single_file",
     "strict",
@@ -75,7 +77,7 @@ DICTS: dict[str, Spelling] = {
 }
 # All other keywords take words.
 VALUES: dict[str, Spelling] = {
-    **dict.fromkeys(("fold_limit", "opset", "seed", "tolerance"), number),
+    **dict.fromkeys(("fold_limit", "ir_version", "opset", "seed", "tolerance"), number),
     **dict.fromkeys(("output", "report", "rules", "runtime_library", "sample_inputs"), path),
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "infer/runtime_shapes.h"
 #include "ops/einsum.h"
 #include "ops/operands.h"
 
@@ -17,6 +18,17 @@ Dim elements_of(const Value& value, size_t first_axis = 0) {
 Dim size_of(const Value& value, std::int64_t axis) {
   const std::optional<std::int64_t> place = normal_axis(axis, value.rank());
   return place ? (*value.shape())[*place] : Dim();
+}
+
+// Unknown for attention, whose work depends on the data of its caches.
+Dim runtime_multiply_adds(const Node& node) {
+  const std::string& type = node.op_type;
+  if (!is_inferred(node) || type.ends_with("Attention") || node.optional_output(0) == nullptr) return {};
+  if (!is_runtime_layer(node)) return 0;
+  if (type == "FusedConv") return elements_of(node.output()) * elements_of(node.input(1), 1);
+  const std::int64_t rank = node.input(0).rank().value_or(0);
+  return elements_of(node.output()) *
+         (rank > 0 ? size_of(node.input(0), fused_operand_order(node, 0, rank).back()) : Dim());
 }
 
 // The result's elements, times the size of each label that is summed over.
@@ -41,11 +53,12 @@ Dim einsum_multiply_adds(const Node& node) {
 }  // namespace
 
 Dim multiply_adds(const Node& node) {
+  if (is_runtime_operator(node)) return runtime_multiply_adds(node);
   switch (node.op) {
     case Op::MatMulInteger:
     case Op::QLinearMatMul:
     case Op::MatMul: return elements_of(node.output()) * size_of(node.input(0), -1);
-    case Op::Gemm: return elements_of(node.output()) * size_of(node.input(0), node.integer("transA", 0) != 0 ? 0 : 1);
+    case Op::Gemm: return elements_of(node.output()) * size_of(node.input(1), node.integer("transB", 0) != 0 ? 1 : 0);
     case Op::Einsum: return einsum_multiply_adds(node);
     case Op::Attention: {
       // Scores, and then their product with the values.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/cost.h"
+#include "infer/runtime_shapes.h"
 #include "ops/operands.h"
 
 namespace onnxsmith {
@@ -18,7 +19,7 @@ Figure figure_of(const Dim& dim, const Node& node) {
     figure.depends_on_input_dims = figure.depends_on_input_dims || symbol.is_input;
     return false;
   });
-  return figure.depends_on.empty() ? waiting_for(node.schema != nullptr ? "an unknown shape" : "an unknown operator")
+  return figure.depends_on.empty() ? waiting_for(is_inferred(node) ? "an unknown shape" : "an unknown operator")
                                    : figure;
 }
 

@@ -98,7 +98,8 @@ template <class Options>
 void add_setting_flags(Flags& flags, Options& options, const std::string& verb) {
   flags.single("--target", options.target, "TARGET", verb + " one of " + join(targets(), ", "));
   flags.named("--dim", options.dims, parse_sizes, "NAME=SIZE", "Fix a named dim of the inputs");
-  flags.named("--input-shape", options.input_shapes, parse_shapes, "NAME=1,3,8,8", "Fix the shape of an input");
+  flags.named("--input-shape", options.input_shapes, parse_shapes, "NAME=1,3,8,8",
+              "Fix the shape of an input, or replace it");
 }
 
 void add_sample_flags(Flags& flags, VerifyOptions& options) {
@@ -143,6 +144,8 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   add_setting_flags(flags, options, "Rewrite for");
   flags.parsed("--opset", options.opset, parse_whole_number, "N",
                "Raise the opset, which allows more fusions, or lower it");
+  flags.parsed("--ir-version", options.ir_version, parse_whole_number, "N",
+               "Set the IR version, for a runtime that refuses a newer one");
   flags.parsed("--minimize", options.minimize, parse_minimize, "size|memory",
                "Also make the file, or the intermediate tensors, as small as can be");
   flags.toggle("--freeze-initializers", options.freeze_initializers,
@@ -163,6 +166,7 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   flags.names("--add-output", options.add_output, "VALUE", "Make an inner value an output too");
   flags.named("--rename", options.rename, parse_names, "OLD=NEW", "Rename a value; all other flags take the old name");
   flags.toggle("--drop-unused-inputs", options.drop_unused_inputs, "Remove the inputs that nothing reads");
+  flags.toggle("--remove-zipmap", options.remove_zipmap, "Give a classifier's scores as a tensor, not as maps");
   flags.named("--set-metadata", options.set_metadata, parse_entries, "KEY=VALUE",
               "Set an entry of the model's metadata");
   flags.optional_text(
@@ -171,6 +175,7 @@ void add_flags(Flags flags, OptimizeCommand& command) {
 
   flags.group("Precision");
   flags.parsed("--precision", options.precision, parse_precision, "fp16|bf16|fp32", "Convert to this type");
+  flags.toggle("--narrow-doubles", options.narrow_doubles, "Compute in fp32 what is float64");
   flags.toggle("--convert-io", options.convert_io, "Convert the inputs and outputs too");
   flags.toggle("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");
   flags.names("--keep-fp32", options.keep_fp32, "NAMES", "Operator types or node names, with * and ?, to keep in fp32")

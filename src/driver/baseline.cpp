@@ -4,6 +4,7 @@
 #include "rewrite/apply_rules.h"
 #include "runtime/ort/ort_engine.h"
 #include "transforms/edit/interface_edits.h"
+#include "transforms/edit/remove_zipmap.h"
 #include "transforms/legalize/legal_rules.h"
 
 namespace onnxsmith {
@@ -13,6 +14,7 @@ namespace {
 Verifier::Original as_original(Context& context, const Input& input, const OptimizeOptions& options) {
   static const Rule sort_top_k = sort_top_k_rule();
   const size_t repairs = context.journal.steps().size();
+  if (options.remove_zipmap) remove_zipmaps(context);
   expose_cut(context, options);
   context.constraints = input.target.target.get();
   if (context.constraints != nullptr) apply_rules(context, {&sort_top_k, 1});

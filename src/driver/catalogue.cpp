@@ -11,6 +11,7 @@
 #include "transforms/edit/fix_dims.h"
 #include "transforms/edit/free_batch.h"
 #include "transforms/edit/interface_edits.h"
+#include "transforms/expand/expand_rules.h"
 #include "transforms/fuse/fusion_rules.h"
 #include "transforms/legalize/legal_rules.h"
 #include "transforms/minimize/memory_rules.h"
@@ -25,11 +26,31 @@ namespace onnxsmith {
 namespace {
 
 // At a node, the first rule that applies wins, so this order matters.
-constexpr std::array kRuleFamilies{
-    no_op_rules,     size_rules,       control_flow_rules, sequence_rules,  activation_rules, normalization_rules,
-    cast_rules,      arithmetic_rules, reshape_rules,      transpose_rules, slice_rules,      concat_rules,
-    reduction_rules, padding_rules,    affine_rules,       matrix_rules,    resize_rules,     operand_rules,
-    type_rules,      expansion_rules,  nonstandard_rules,  memory_rules};
+constexpr std::array kRuleFamilies{no_op_rules,
+                                   size_rules,
+                                   control_flow_rules,
+                                   sequence_rules,
+                                   activation_rules,
+                                   normalization_rules,
+                                   cast_rules,
+                                   arithmetic_rules,
+                                   reshape_rules,
+                                   transpose_rules,
+                                   slice_rules,
+                                   concat_rules,
+                                   reduction_rules,
+                                   padding_rules,
+                                   affine_rules,
+                                   matrix_rules,
+                                   resize_rules,
+                                   operand_rules,
+                                   type_rules,
+                                   standard_expand_rules,
+                                   expansion_rules,
+                                   fused_convolution_rules,
+                                   nonstandard_expand_rules,
+                                   loop_rules,
+                                   memory_rules};
 
 // Release 0.1 lists these first in their phases, in another order than they run in. Nothing is ever added here.
 constexpr std::array kListedFirst{&kFixDims,           &kRaiseOpset,          &kLowerOpset,    &kCutGraph,

@@ -1,10 +1,14 @@
 #include "driver/defects.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
+#include "ops/resolve.h"
 #include "ops/schema.h"
 #include "transforms/repair/declarations.h"
+#include "transforms/repair/repair_forms.h"
 #include "transforms/repair/repair_reshape.h"
 #include "transforms/repair/repair_structure.h"
 #include "transforms/repair/repair_types.h"
@@ -36,6 +40,11 @@ constexpr std::array kDefects{
     Defect{&kCastMixedFloats, Severity::error, "mixed-floats", "two float types meet without a Cast"},
     Defect{&kFixReshapeTarget, Severity::error, "negative-reshape-target",
            "the target of a Reshape has an entry below -1"},
+    Defect{&kFixOpsetImports, Severity::error, "unknown-opset-import",
+           "a domain is imported at a version that does not exist"},
+    Defect{&kMatchOpsetForm, Severity::error, "other-opset-form",
+           "a node has the form of another opset than the model's"},
+    Defect{&kCastMixedTypes, Severity::error, "mixed-types", "an operand has another type than its operator needs"},
     Defect{&kRefreshValueInfo, Severity::warning, "stale-value-info",
            "value_info contradicts the graph, or names no value"},
     Defect{&kCorrectOutputTypes, Severity::warning, "wrong-output-type",
@@ -46,6 +55,15 @@ constexpr std::array kDefects{
 
 Finding beyond_repair(const std::string& problem) {
   return {Severity::error, "beyond-repair", "", std::string(split(problem, '\n').front())};
+}
+
+std::optional<std::string> first_invalid_node(const Model& model) {
+  std::optional<std::string> found;
+  for_each_node(model, [&](const Node& node) {
+    if (const auto problem = found ? std::nullopt : standard_violation(node))
+      found = fmt::format("the {} cannot run: {}", node.describe(), *problem);
+  });
+  return found;
 }
 
 std::vector<Finding> defects_of(const Context& repaired) {
@@ -66,6 +84,7 @@ std::vector<Finding> defects_of(const Context& repaired) {
     if (!node.domain.empty() || node.function != nullptr ||
         find_schema("", node.op_type, node.graph().opset()) != nullptr)
       return;
+    // The runtime has some of these, and TensorRT takes any name for that of a plugin.
     findings.push_back({Severity::warning, "unknown-operator", node.name,
                         printable(node.op_type) + " is no standard operator at this opset"});
   });

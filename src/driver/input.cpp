@@ -4,6 +4,7 @@
 
 #include "analysis/figures.h"
 #include "analysis/summary.h"
+#include "base/fail.h"
 #include "driver/assess.h"
 #include "driver/pipeline.h"
 
@@ -11,6 +12,22 @@ namespace onnxsmith {
 
 Input read_input(const std::filesystem::path& path, const OptimizeOptions& options, RuleFilter filter) {
   return repair_input(path, read_model(path), options, std::move(filter));
+}
+
+void require_runnable_sizes(const Input& input, const OptimizeOptions& options) {
+  const auto first_failure = [](const Input& each) -> std::optional<std::string> {
+    for (const auto& [node, problem] : each.repaired->inferrer.contradictions()) {
+      if (node->graph().is_main() && !node->is_erased())
+        return fmt::format("the {} cannot run: {}", node->describe(), problem);
+    }
+    return std::nullopt;
+  };
+  const bool sets_sizes = !options.dims.empty() || !options.input_shapes.empty();
+  const std::optional<std::string> failure = sets_sizes ? first_failure(input) : std::nullopt;
+  if (!failure || first_failure(read_input(input.path, {}))) return;
+  fail_usage(
+      "with the sizes that were given, {}\nNothing was written. Give other sizes, or export the model with these.",
+      *failure);
 }
 
 Input repair_input(std::filesystem::path path, LoadedModel file, const OptimizeOptions& options, RuleFilter filter) {

@@ -27,4 +27,7 @@ Input read_input(const std::filesystem::path& path, const OptimizeOptions& optio
 Input repair_input(std::filesystem::path path, LoadedModel file, const OptimizeOptions& options,
                    RuleFilter filter = {});
 
+// Throws a usage error if --dim or --input-shape has made a node unable to run.
+void require_runnable_sizes(const Input& input, const OptimizeOptions& options);
+
 }  // namespace onnxsmith

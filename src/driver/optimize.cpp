@@ -12,6 +12,7 @@
 #include "driver/baseline.h"
 #include "driver/blame.h"
 #include "driver/catalogue.h"
+#include "driver/defects.h"
 #include "driver/destination.h"
 #include "driver/guarded.h"
 #include "driver/pipeline.h"
@@ -48,7 +49,8 @@ void check_options(const OptimizeOptions& options) {
   }
   if (options.external_data && options.single_file)
     fail_usage("--external-data contradicts --external-data=false\nLeave one out.");
-  if (options.convert_io && !options.precision) fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
+  if (options.convert_io && !options.precision && !options.narrow_doubles)
+    fail_usage("--convert-io needs a type to convert to\nAdd --precision.");
   if (!options.keep_fp32.empty() && !half_type_of(options))
     fail_usage("--keep-fp32 applies when converting to 16 bits\nAdd --precision fp16.");
   if (options.require_verified && (!options.verify || options.dry_run)) {
@@ -118,6 +120,8 @@ class Job {
     progress("reading", 0);
     input_stamps_.emplace(report_.input, FileStamp::of(report_.input));
     input_ = read_input(report_.input, options_, filter_);
+    require_runnable_sizes(input_, options_);
+    input_is_valid_ = !first_invalid_node(input_.repaired->model);
     for (const fs::path& path : input_.file.data_files) input_stamps_.emplace(path, FileStamp::of(path));
     report_.output = destination_.emplace(report_.input, options_, neighbours_).path();
   }
@@ -153,8 +157,19 @@ class Job {
     if (options_.progress) options_.progress(stage, done);
   }
 
+  // No runtime may be at hand to notice.
+  void require_valid_result() const {
+    const std::optional<std::string> problem = input_is_valid_ ? first_invalid_node(work_->model) : std::nullopt;
+    if (!problem) return;
+    throw VerificationError(
+        "the result would be invalid, as " + *problem +
+            "\nNothing was written. Unless a rule of yours is at fault, this is a bug in onnxsmith.",
+        report_);
+  }
+
   void stage() {
     pipeline_->run(Stage::declare, *work_);
+    require_valid_result();
     pipeline_->run(Stage::conclude, *work_);
     staged_.emplace(work_->model, report_.output, destination_->storage(!input_.file.data_files.empty()));
   }
@@ -291,6 +306,7 @@ class Job {
   std::map<fs::path, FileStamp> input_stamps_;
   std::optional<Destination> destination_;
   Input input_;
+  bool input_is_valid_ = false;
   std::optional<Baseline> baseline_;
   std::optional<Pipeline> pipeline_;
   std::unique_ptr<Context> simplified_;  // each trial of a precision is made on a clone of it

@@ -8,12 +8,16 @@
 #include "transforms/edit/free_batch.h"
 #include "transforms/edit/interface_edits.h"
 #include "transforms/edit/promises.h"
+#include "transforms/edit/remove_zipmap.h"
 #include "transforms/edit/rename.h"
 #include "transforms/legalize/resize_rules.h"
 #include "transforms/minimize/compact_constants.h"
 #include "transforms/minimize/strip.h"
+#include "transforms/opset/ir_version.h"
 #include "transforms/repair/declarations.h"
 #include "transforms/repair/repair.h"
+#include "transforms/repair/repair_structure.h"
+#include "transforms/retype/narrow_doubles.h"
 #include "transforms/simplify/inline_functions.h"
 #include "transforms/simplify/weights.h"
 
@@ -31,7 +35,7 @@ Pipeline::Pipeline(const Input& input, const OptimizeOptions& options, std::span
 }
 
 void Pipeline::add_repairs() {
-  constexpr Stage stage = Stage::repair;
+  const Stage stage = Stage::repair;
   // These two change the declared inputs, so they come before inference.
   add(stage, {"fix input dims", {&kFixDims}, [this](Context& context) { fix_input_dims(context, options_); }, false});
   add_if(options_.dynamic_batch.has_value(), stage,
@@ -43,9 +47,10 @@ void Pipeline::add_repairs() {
 }
 
 void Pipeline::add_edits() {
-  constexpr Stage stage = Stage::transform;
+  const Stage stage = Stage::transform;
   const bool frees_batch = options_.dynamic_batch.has_value();
   add_if(options_.freeze_initializers, stage, {"freeze initializers", {}, freeze_initializers});
+  add_if(options_.remove_zipmap, stage, {"remove ZipMaps", {&kRemoveZipMap}, remove_zipmaps});
   add(stage, {"cut the graph", {&kCutGraph}, [this](Context& context) { cut_graph(context, options_); }});
   add(stage, {"plan the renaming", {}, [this](Context& context) {
                 new_names_ = plan_renaming(context.model.graph(), options_.rename);
@@ -55,12 +60,19 @@ void Pipeline::add_edits() {
   add_if(frees_batch, stage, {"inline all functions", {}, inline_all_functions});
   add_if(frees_batch, stage,
          {"free the batch", {&kFreeBatch}, [this](Context& context) { free_batch(context, *options_.dynamic_batch); }});
+  add_if(options_.narrow_doubles, stage, {"narrow doubles", {&kNarrowDoubles}, [this](Context& context) {
+                                            narrow_doubles(context, options_.convert_io);
+                                          }});
 }
 
 void Pipeline::add_rewriting(std::span<const Rule> users_rules, std::span<const Rule> builtin) {
-  constexpr Stage stage = Stage::transform;
+  const Stage stage = Stage::transform;
   const Target* target = input_.target.target.get();
   const bool minimizes_memory = options_.minimize == Minimize::memory;
+  add_if(target != nullptr && target->needs_repeated_quantizers(), stage,
+         {"keep repeated quantizers", {}, [](Context& context) {
+            context.unmerged_operators = {"QuantizeLinear", "DequantizeLinear"};
+          }});
   // A user's pattern may be written for the model as it was exported, or as it is after simplifying.
   add(stage, apply_users_rules(users_rules));
   add_if(options_.opset.has_value(), stage, move_to_opset(options_.opset.value_or(0), builtin, folder_));
@@ -81,6 +93,7 @@ void Pipeline::add_endings() {
             kept_regions_ = plan_precision(context).apply(context, measured_);
           }});
 
+  add_if(options_.opset || options_.ir_version, Stage::declare, {"drop unused imports", {}, drop_unused_imports});
   add(Stage::declare, {"correct declarations", {}, [](Context& context) { correct_declarations(context, {}); }});
   add_if(fixes_dims, Stage::declare, {"fix output dims", {}, [](Context& context) { fix_output_dims(context.model); }});
   add(Stage::declare, {"write value_info", {}, write_value_info});
@@ -90,6 +103,10 @@ void Pipeline::add_endings() {
                                                              }});
   add(Stage::declare, {"warn of invalid nodes", {}, warn_of_invalid_nodes});
 
+  add_if(options_.ir_version.has_value(), Stage::conclude,
+         {"set the IR version", {&kSetIrVersion}, [this](Context& context) {
+            set_ir_version(context, *options_.ir_version);
+          }});
   add_if(minimizes_size, Stage::conclude, {"compact constants", {&kCompactConstants}, compact_constants});
   add_if(minimizes_size, Stage::conclude, {"strip notes", {&kStripNotes}, strip_notes});
   add_if(minimizes_size, Stage::conclude, {"shorten names", {&kShortenNames}, shorten_names});

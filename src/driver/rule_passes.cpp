@@ -77,6 +77,7 @@ Pass simplify_within(const Constraints* constraints, std::span<const Rule> rules
 }
 
 Pass move_to_opset(std::int64_t opset, std::span<const Rule> rules, ConstantFolder& folder) {
+  constexpr std::int64_t kFirstWithoutRetired = 10;
   constexpr std::int64_t kFirstWithoutTfHalfPixel = 13;
   const auto run = [opset, rules, &folder](Context& context) {
     const std::int64_t present = context.model.graph().opset();
@@ -90,6 +91,8 @@ Pass move_to_opset(std::int64_t opset, std::span<const Rule> rules, ConstantFold
       apply_quietly(context, {&retire_tf_half_pixel(), 1});
     change_opset(context, opset);
     context.inferrer.infer_model();
+    if (present > 0 && present < kFirstWithoutRetired && opset >= kFirstWithoutRetired)
+      replace_retired_operators(context);
   };
   return {"change the opset", {&kRaiseOpset, &kLowerOpset}, run};
 }

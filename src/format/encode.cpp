@@ -1,6 +1,7 @@
 #include "format/encode.h"
 
 #include "format/fields.h"
+#include "format/sharding.h"
 #include "format/type_codec.h"
 
 namespace onnxsmith {
@@ -9,6 +10,13 @@ namespace {
 constexpr std::uint64_t kPageBytes = 4096;
 // Smaller tensors stay in the model, where inference can see them and where they waste no page.
 constexpr std::uint64_t kSmallestExternal = 4096;
+
+// Shape inference reads sizes and axes only from within the model.
+bool may_be_read_by_inference(const Tensor& tensor) {
+  constexpr std::uint64_t kLongestList = 1 << 16;
+  return (tensor.dtype() == DType::int64 || tensor.dtype() == DType::int32) && tensor.rank() == 1 &&
+         tensor.count() <= kLongestList;
+}
 
 class Encoder {
  public:
@@ -30,7 +38,8 @@ class Encoder {
     out_.optional_bytes(f::name, name);
     if (tensor.dtype() == DType::string) {
       for (const std::string& text : tensor.strings()) out_.bytes(f::string_data, text);
-    } else if (may_be_external && !data_location_.empty() && tensor.byte_size() >= kSmallestExternal) {
+    } else if (may_be_external && !data_location_.empty() && tensor.byte_size() >= kSmallestExternal &&
+               !may_be_read_by_inference(tensor)) {
       place_externally(tensor);
     } else {
       out_.payload(f::raw_data, tensor);
@@ -38,7 +47,7 @@ class Encoder {
     out_.encoded(extra);
   }
 
-  void attribute(const Attribute& attribute) {
+  void attribute(const Attribute& attribute, bool may_be_external = true) {
     out_.bytes(field::attribute::name, attribute.name);
     const std::uint32_t number = field::attribute::kOfKind[static_cast<size_t>(attribute.kind)];
     switch (attribute.reference.empty() ? attribute.kind : AttributeKind::undefined) {
@@ -53,7 +62,7 @@ class Encoder {
         break;
       case AttributeKind::tensor:
       case AttributeKind::tensors:
-        for (const StoredTensor& item : attribute.tensors) stored(number, item, item.name, true);
+        for (const StoredTensor& item : attribute.tensors) stored(number, item, item.name, may_be_external);
         break;
       case AttributeKind::sparse_tensor:
       case AttributeKind::sparse_tensors:
@@ -113,7 +122,7 @@ class Encoder {
     for (const Attribute& each : node.attributes) out_.message(f::attribute, [&] { attribute(each); });
     out_.optional_bytes(f::domain, node.domain);
     out_.optional_bytes(f::overload, node.overload);
-    out_.encoded(node.extra);
+    out_.encoded(node.is_sharded ? with_sharded_names(node) : node.extra);
   }
 
   void declaration(std::uint32_t number, const Value& value, const Declaration& declared) {
@@ -157,8 +166,9 @@ class Encoder {
     for (const Node& each : body.nodes()) out_.message(f::node, [&] { node(each); });
     opsets(f::opset_import, body);
     out_.bytes(f::domain, function.domain);
+    // The onnx package does not load their external data.
     for (const Attribute& each : function.attribute_defaults)
-      out_.message(f::attribute_proto, [&] { attribute(each); });
+      out_.message(f::attribute_proto, [&] { attribute(each, false); });
     for_each_value(body, [&](const Value& value) {
       if (value.declared && value.declared->type.is_complete()) declaration(f::value_info, value, *value.declared);
     });

@@ -41,6 +41,8 @@ enum : std::uint32_t {
   doc_string = 12, metadata_props = 16,
 };
 }
+// Of a SequenceProto and an OptionalProto alike.
+namespace container { enum : std::uint32_t { name = 1, tensor = 3, sequence = 5 }; }
 namespace sparse { enum : std::uint32_t { values = 1, indices = 2, dims = 3 }; }
 namespace function {
 enum : std::uint32_t {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "base/fail.h"
 #include "format/fields.h"
 #include "format/references.h"
+#include "format/sharding.h"
 #include "format/type_codec.h"
 #include "ir/limits.h"
 #include "tensor/identity.h"
@@ -279,7 +281,7 @@ void GraphReader::read_annotations(Graph& graph, const Parts& parts, const Scope
   References references;
   for (const std::string_view message : parts.annotations) references.add_quantization_annotation(message);
   for (const std::string_view message : parts.training_info) references.add_training_info(message);
-  for (const auto& [message, node] : scope.nodes) references.add_sharded_node(message);
+
   for (const auto& [name, is_trained] : references.names()) {
     const auto found = scope.values.find(name);
     if (found == scope.values.end()) continue;
@@ -342,6 +344,7 @@ void GraphReader::complete_node(std::string_view message, Node& node, const Scop
       default: node.extra += field.encoded;
     }
   }
+  if (!node.extra.empty()) note_sharding(message, node);
   const std::vector<Graph*> branches = node.subgraphs();
   const auto have_one_name = [](const Value* a, const Value* b) { return a->name() == b->name(); };
   if (branches.size() == 2 && std::ranges::find_first_of(branches[0]->outputs(), branches[1]->outputs(),
@@ -349,10 +352,30 @@ void GraphReader::complete_node(std::string_view message, Node& node, const Scop
     notes_.twin_branches.push_back(&node);
 }
 
+void GraphReader::read_item(std::uint32_t number, std::string_view message, Attribute& attribute, Node* owner,
+                            const Scope* scope) {
+  namespace f = field::attribute;
+  if (number == f::t || number == f::tensors) return attribute.tensors.push_back(tensors_.read(message));
+  if (number == f::sparse_tensor || number == f::sparse_tensors)
+    return attribute.sparse_tensors.push_back(tensors_.read_sparse(message));
+  if (number == f::tp || number == f::type_protos) {
+    read_type(message, model_);
+    attribute.strings.emplace_back(message);
+    return;
+  }
+  Graph& graph = model_.new_graph(owner);
+  Parts parts;
+  scan_graph(message, graph, parts);
+  read_body(graph, parts, scope);
+  attribute.graphs.push_back(&graph);
+}
+
 Attribute GraphReader::read_attribute(std::string_view message, Node* owner, const Scope* scope) {
   namespace f = field::attribute;
   Attribute attribute;
   AttributeKind seen = AttributeKind::undefined;
+  std::set<std::uint32_t> merged;
+  std::string scratch;
   for (const Field& field : Fields(message)) {
     switch (field.number) {
       case f::name: attribute.name = field.bytes(); break;
@@ -368,23 +391,19 @@ Attribute GraphReader::read_attribute(std::string_view message, Node* owner, con
       case f::ints: field.append_integers(attribute.ints); break;
       case f::f:
       case f::floats: append_floats(field.fixed_width_bytes(sizeof(float)), attribute.floats); break;
-      case f::tp:
-      case f::type_protos: read_type(field.bytes(), model_); [[fallthrough]];
       case f::s:
       case f::strings: attribute.strings.emplace_back(field.bytes()); break;
+      case f::tp:
       case f::t:
-      case f::tensors: attribute.tensors.push_back(tensors_.read(field.bytes())); break;
       case f::sparse_tensor:
-      case f::sparse_tensors: attribute.sparse_tensors.push_back(tensors_.read_sparse(field.bytes())); break;
       case f::g:
-      case f::graphs: {
-        Graph& graph = model_.new_graph(owner);
-        Parts parts;
-        scan_graph(field.bytes(), graph, parts);
-        read_body(graph, parts, scope);
-        attribute.graphs.push_back(&graph);
+        if (merged.insert(field.number).second)
+          read_item(field.number, find_message(message, field.number, scratch), attribute, owner, scope);
         break;
-      }
+      case f::type_protos:
+      case f::tensors:
+      case f::sparse_tensors:
+      case f::graphs: read_item(field.number, field.bytes(), attribute, owner, scope); break;
       default: attribute.extra += field.encoded;
     }
     if (const AttributeKind kind = kind_stored_in(field.number); kind != AttributeKind::undefined) seen = kind;

@@ -36,6 +36,8 @@ class GraphReader {
   Node* declare_node(std::string_view message, Graph& graph, Scope& scope);
   void complete_node(std::string_view message, Node& node, const Scope& scope);
   Attribute read_attribute(std::string_view message, Node* owner, const Scope* scope);
+  // One message of an attribute, from the field with that number.
+  void read_item(std::uint32_t number, std::string_view message, Attribute& attribute, Node* owner, const Scope* scope);
   std::string read_domain(std::string_view domain);
   void rename_repeated_values();
 

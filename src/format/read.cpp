@@ -85,6 +85,25 @@ std::unique_ptr<Model> decode_model(std::string_view bytes) {
   return std::move(loaded.model);
 }
 
+std::vector<Tensor> read_container_file(const std::filesystem::path& path, bool is_optional) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  ExternalData external(path);
+  std::vector<Tensor> tensors;
+  try {
+    const std::string_view inner = is_optional ? find_bytes(file->bytes(), field::container::sequence) : "";
+    for (const Field& field : Fields(inner.empty() ? file->bytes() : inner)) {
+      // A tensor has its dims there.
+      if (field.number == field::container::name) field.bytes();
+      if (field.number == field::container::tensor)
+        tensors.push_back(TensorReader(file, external).read(field.bytes()).tensor);
+    }
+  } catch (const WireError& error) {
+    fail_input("{} is not an ONNX {}: {}\nCheck that it is the right file.", quote(path.string()),
+               is_optional ? "optional" : "sequence", error.what());
+  }
+  return tensors;
+}
+
 StoredTensor read_tensor_file(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
   ExternalData external(path);

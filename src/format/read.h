@@ -32,5 +32,7 @@ std::unique_ptr<Model> decode_model(std::string_view bytes);
 
 // A file that holds one TensorProto.
 StoredTensor read_tensor_file(const std::filesystem::path& path);
+// The tensors of a SequenceProto, or of an OptionalProto that holds one or a sequence of them.
+std::vector<Tensor> read_container_file(const std::filesystem::path& path, bool is_optional);
 
 }  // namespace onnxsmith

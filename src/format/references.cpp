@@ -42,14 +42,6 @@ void References::add_training_info(std::string_view message) {
   }
 }
 
-void References::add_sharded_node(std::string_view message) {
-  for_each_field(message, field::node::device_configurations, [&](std::string_view configuration) {
-    for_each_field(configuration, field::device_configuration::sharding_spec, [&](std::string_view spec) {
-      names_.try_emplace(find_bytes(spec, field::sharding_spec::tensor_name));
-    });
-  });
-}
-
 void References::add_reads_of_graph(std::string_view message, size_t depth) {
   if (depth > kMaxNesting)
     fail_input("a training graph is nested more than {} deep\nExport the model again.", kMaxNesting);

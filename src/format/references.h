@@ -10,7 +10,6 @@ class References {
  public:
   void add_quantization_annotation(std::string_view message);
   void add_training_info(std::string_view message);
-  void add_sharded_node(std::string_view message);
 
   // For each name, whether training replaces the value.
   const std::map<std::string_view, bool>& names() const { return names_; }

@@ -1,6 +1,7 @@
 #include "format/tensor_reader.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/fail.h"
 #include "format/fields.h"
@@ -59,8 +60,17 @@ std::uint64_t checked_count(const Ints& shape, std::string_view name) {
              format_dims(shape), negative ? "with a negative dim" : "which is too large to exist");
 }
 
-// Each number holds one element, or one byte of those that are narrower.
+std::string pack_six_bits(const Ints& integers) {
+  std::string bytes((integers.size() * 6 + 7) / 8, '\0');
+  for (size_t bit = 0; bit < integers.size() * 6; ++bit) {
+    if ((integers[bit / 6] >> bit % 6 & 1) != 0) bytes[bit / 8] = static_cast<char>(bytes[bit / 8] | 1 << bit % 8);
+  }
+  return bytes;
+}
+
+// Each number holds one element, or one byte of those that have 2 or 4 bits.
 std::string pack(const Ints& integers, DType dtype) {
+  if (bit_width(dtype) == 6) return pack_six_bits(integers);
   const size_t width = std::clamp<size_t>(byte_width(dtype), 1, sizeof(std::int64_t));
   std::string bytes;
   bytes.reserve(integers.size() * width);
@@ -70,14 +80,20 @@ std::string pack(const Ints& integers, DType dtype) {
 
 }  // namespace
 
+// A message that was joined from its parts lies elsewhere.
+bool TensorReader::is_mapped(std::string_view bytes) const {
+  return file_ && bytes.size() >= kSmallestMapped && std::less_equal()(file_->bytes().data(), bytes.data()) &&
+         std::less()(bytes.data(), file_->bytes().data() + file_->bytes().size());
+}
+
 void TensorReader::touch(std::string_view message) const {
-  if (!file_ || message.size() < kSmallestMapped) return;
+  if (!is_mapped(message)) return;
   file_->touch(message.substr(0, 1));
   file_->touch(message.substr(message.size() - 1));
 }
 
 Tensor TensorReader::keep(DType dtype, Ints shape, std::string_view bytes) const {
-  if (!file_ || bytes.size() < kSmallestMapped) return {dtype, std::move(shape), std::string(bytes)};
+  if (!is_mapped(bytes)) return {dtype, std::move(shape), std::string(bytes)};
   return {dtype, std::move(shape),
           FileRange{file_, static_cast<std::uint64_t>(bytes.data() - file_->bytes().data()), bytes.size()}};
 }
@@ -126,8 +142,9 @@ SparseTensor TensorReader::read_sparse(std::string_view message) const {
       sparse.extra += field.encoded;
     }
   }
-  sparse.values = read(find_bytes(message, field::sparse::values));
-  const std::string_view indices = find_bytes(message, field::sparse::indices);
+  std::string scratch;
+  sparse.values = read(find_message(message, field::sparse::values, scratch));
+  const std::string_view indices = find_message(message, field::sparse::indices, scratch);
   sparse.indices = indices.empty() ? StoredTensor{Tensor::list({})} : read(indices);
   checked_count(sparse.shape, sparse.values.name);
   return sparse;

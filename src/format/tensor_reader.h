@@ -22,6 +22,7 @@ class TensorReader {
   void touch(std::string_view message) const;
 
  private:
+  bool is_mapped(std::string_view bytes) const;
   Tensor keep(DType dtype, Ints shape, std::string_view bytes) const;
 
   std::shared_ptr<const MappedFile> file_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/fail.h"
 #include "format/fields.h"
@@ -42,22 +43,33 @@ Shape read_shape(std::string_view message, Model& model) {
   return shape;
 }
 
-Type read_type(std::string_view message, Model& model, size_t depth) {
-  if (depth > kMaxNesting) fail_input("a type is nested more than {} deep\nExport the model again.", kMaxNesting);
-  Type type;
+// The kind that comes last counts, with all its occurrences since another.
+Type::Kind chosen_kind(std::string_view message, std::string& contents) {
+  Type::Kind kind = Type::Kind::unknown;
   for (const Field& choice : Fields(message)) {
     if (kind_in(choice.number) == Type::Kind::unknown) continue;
-    type = {kind_in(choice.number)};
-    if (type.kind == Type::Kind::opaque) continue;
-    const std::uint32_t element_field = is_container(type.kind) ? 1 : type.kind == Type::Kind::map ? 2 : 0;
-    for (const Field& field : Fields(choice.bytes())) {
-      if (field.number == element_field) {
-        type.element = std::make_shared<const Type>(read_type(field.bytes(), model, depth + 1));
-      } else if (field.number == field::tensor_type::elem_type) {
-        type.dtype = dtype_from_code(field.integer());
-      } else if (field.number == field::tensor_type::shape && !is_container(type.kind)) {
-        type.shape = read_shape(field.bytes(), model);
-      }
+    if (std::exchange(kind, kind_in(choice.number)) != kind_in(choice.number)) contents.clear();
+    contents += choice.bytes();
+  }
+  return kind;
+}
+
+Type read_type(std::string_view message, Model& model, size_t depth) {
+  if (depth > kMaxNesting) fail_input("a type is nested more than {} deep\nExport the model again.", kMaxNesting);
+  std::string contents;
+  Type type{chosen_kind(message, contents)};
+  if (type.kind == Type::Kind::opaque) return type;
+  const std::uint32_t element_field = is_container(type.kind) ? 1 : type.kind == Type::Kind::map ? 2 : 0;
+  std::string scratch;
+  for (const Field& field : Fields(contents)) {
+    if (field.number == element_field) {
+      if (!type.element)
+        type.element =
+            std::make_shared<const Type>(read_type(find_message(contents, field.number, scratch), model, depth + 1));
+    } else if (field.number == field::tensor_type::elem_type) {
+      type.dtype = dtype_from_code(field.integer());
+    } else if (field.number == field::tensor_type::shape && !is_container(type.kind) && !type.shape) {
+      type.shape = read_shape(find_message(contents, field.number, scratch), model);
     }
   }
   return type;
@@ -91,12 +103,15 @@ void write_type(WireWriter& writer, const Type& type, std::string_view original)
     return writer.encoded(original);
   }
   const std::uint32_t number = std::ranges::find(kKindFields, type.kind, &KindField::first)->second;
-  const std::string_view inner = find_bytes(original, number);
+  std::string inner;
+  if (chosen_kind(original, inner) != type.kind) inner.clear();
+  std::string scratch;
   writer.message(number, [&] {
     const std::uint32_t last = is_container(type.kind) ? 1 : 2;
     if (!is_container(type.kind)) writer.integer(field::tensor_type::elem_type, static_cast<std::int64_t>(type.dtype));
-    if (type.element) writer.message(last, [&] { write_type(writer, *type.element, find_bytes(inner, last)); });
-    if (type.shape) writer.message(last, [&] { write_shape(writer, *type.shape, find_bytes(inner, last)); });
+    if (type.element)
+      writer.message(last, [&] { write_type(writer, *type.element, find_message(inner, last, scratch)); });
+    if (type.shape) writer.message(last, [&] { write_shape(writer, *type.shape, find_message(inner, last, scratch)); });
     copy_fields_above(writer, inner, last);
   });
   for (const Field& field : Fields(original)) {
@@ -114,11 +129,11 @@ std::pair<std::string_view, Declaration> read_value_info(std::string_view messag
   for (const Field& field : Fields(message)) {
     switch (field.number) {
       case field::value_info::name: name = field.bytes(); break;
-      case field::value_info::type: declared.encoded_type = field.bytes(); break;
+      case field::value_info::type: declared.encoded_type += field.bytes(); break;
       default: declared.extra += field.encoded;
     }
   }
-  declared.type = read_type(find_bytes(message, field::value_info::type), model);
+  declared.type = read_type(declared.encoded_type, model);
   return {name, std::move(declared)};
 }
 

@@ -73,6 +73,16 @@ std::string without_fields(std::string_view message, std::initializer_list<std::
   return kept;
 }
 
+std::string_view find_message(std::string_view message, std::uint32_t number, std::string& scratch) {
+  std::string_view found;
+  for (const Field& field : Fields(message)) {
+    if (field.number != number) continue;
+    if (!found.empty() && found.data() != scratch.data()) scratch = found;
+    found = found.empty() ? field.bytes() : scratch.append(field.bytes());
+  }
+  return found;
+}
+
 std::string_view find_bytes(std::string_view message, std::uint32_t number) {
   std::string_view found;
   for (const Field& field : Fields(message)) {

@@ -60,5 +60,8 @@ std::string without_fields(std::string_view message, std::initializer_list<std::
 
 // The payload of the last field with this number; empty if there is none.
 std::string_view find_bytes(std::string_view message, std::uint32_t number);
+// Of a field that holds one message. Protobuf merges its occurrences, which is the same as reading them in a row, so
+// several are joined in `scratch`.
+std::string_view find_message(std::string_view message, std::uint32_t number, std::string& scratch);
 
 }  // namespace onnxsmith

@@ -36,15 +36,7 @@ std::optional<Shape> reduce_shape(const Node& node, size_t /*output*/, Facts& /*
 std::optional<Shape> matmul_shape(const Node& node, size_t /*output*/, Facts& facts) {
   const Shape* a = node.input(0).shape();
   const Shape* b = node.input(1).shape();
-  if (a == nullptr || b == nullptr || a->empty() || b->empty()) return std::nullopt;
-  const auto batch_of = [](const Shape& shape) {
-    return Shape(shape.begin(), shape.end() - std::min<std::ptrdiff_t>(std::ssize(shape), 2));
-  };
-  facts.require_equal(a->back(), (*b)[b->size() > 1 ? b->size() - 2 : 0]);
-  Shape shape = broadcast_shapes(batch_of(*a), batch_of(*b), facts);
-  if (a->size() > 1) shape.push_back((*a)[a->size() - 2]);
-  if (b->size() > 1) shape.push_back(b->back());
-  return shape;
+  return a != nullptr && b != nullptr ? product_shape(*a, *b, facts) : std::nullopt;
 }
 
 std::optional<Shape> gemm_shape(const Node& node, size_t /*output*/, Facts& facts) {
@@ -52,6 +44,13 @@ std::optional<Shape> gemm_shape(const Node& node, size_t /*output*/, Facts& fact
     return node.input(slot).rank() == 2 ? (*node.input(slot).shape())[is_second != (node.integer(flag, 0) != 0) ? 1 : 0]
                                         : Dim();
   };
+  if (!multiplies_matrices(node)) {
+    std::optional<Shape> shape = node.input(0).type.shape;
+    if (!shape || shape->empty()) return std::nullopt;
+    if (shape->size() > 1 && node.integer("transA", 0) != 0) std::swap(shape->back(), shape->end()[-2]);
+    shape->back() = size(1, "transB", true);
+    return shape;
+  }
   facts.require_equal(size(0, "transA", true), size(1, "transB", false));
   return Shape{size(0, "transA", false), size(1, "transB", true)};
 }
@@ -78,6 +77,18 @@ Shape broadcast_shapes(const Shape& a, const Shape& b, Facts& facts) {
     facts.expect_equal(dim, other);
     dim = provably_less(1, dim) && provably_less(1, other) ? facts.require_equal(dim, other) : broadcast(dim, other);
   }
+  return shape;
+}
+
+std::optional<Shape> product_shape(const Shape& a, const Shape& b, Facts& facts) {
+  if (a.empty() || b.empty()) return std::nullopt;
+  const auto batch_of = [](const Shape& shape) {
+    return Shape(shape.begin(), shape.end() - std::min<std::ptrdiff_t>(std::ssize(shape), 2));
+  };
+  facts.require_equal(a.back(), b[b.size() > 1 ? b.size() - 2 : 0]);
+  Shape shape = broadcast_shapes(batch_of(a), batch_of(b), facts);
+  if (a.size() > 1) shape.push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape.push_back(b.back());
   return shape;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "infer/contents.h"
+#include "infer/runtime_shapes.h"
 #include "infer/shape_rules.h"
 #include "ir/clone.h"
 #include "ir/interface.h"
@@ -117,6 +118,7 @@ void Inferrer::infer_pass() {
   for (Value* input : model_.graph().inputs()) apply_equalities(*input);
   for (Node& node : model_.graph().nodes()) {
     if (hook_) hook_(node);
+    if (node.is_erased()) continue;
     // A node in a subgraph or a function may never run, and neither need a dead one.
     facts_.is_certain = assumed_if_ == nullptr && node.id() < is_live.size() && is_live[node.id()] &&
                         node.function == nullptr && node.subgraphs().empty();
@@ -170,7 +172,7 @@ void Inferrer::infer_graph(Graph& graph, const Types& inputs) {
   }
   for (Node& node : graph.nodes()) {
     if (hook_) hook_(node);
-    infer_node(node);
+    if (!node.is_erased()) infer_node(node);
   }
 }
 
@@ -187,6 +189,21 @@ void Inferrer::infer_node(Node& node) {
   }
 }
 
+// What neither the schema nor a rule tells is taken from the declaration, as for an unknown operator.
+Inferrer::Types Inferrer::infer_runtime_operator(const Node& node) {
+  const ShapeRule rule = shape_rule_by_name(node);
+  Types types(node.outputs().size());
+  for (size_t slot = 0; slot < types.size(); ++slot) {
+    if (node.outputs()[slot] == nullptr) continue;
+    const Type hint = node.graph().in_function() ? Type() : hint_for(node.output(slot));
+    DType dtype = dtype_by_schema(node, slot);
+    if (dtype == DType::undefined) dtype = runtime_output_dtype(node, slot);
+    const std::optional<Shape> shape = rule != nullptr ? rule(node, slot, facts_) : std::nullopt;
+    types[slot] = Type::tensor(dtype != DType::undefined ? dtype : hint.dtype, shape ? shape : hint.shape);
+  }
+  return types;
+}
+
 Inferrer::Types Inferrer::infer_by_schema(const Node& node) {
   const ShapeRule rule = shape_rule_for(node.op);
   InferredTypes inferred{Types(node.outputs().size())};
@@ -201,8 +218,16 @@ Inferrer::Types Inferrer::infer_by_schema(const Node& node) {
       inferred.outputs[slot] = Type::tensor(dtype_by_schema(node, slot), rule(node, slot, facts_));
     }
     inferred.problem = std::exchange(facts_.problem, {});
+  } else if (is_runtime_operator(node)) {
+    inferred.outputs = infer_runtime_operator(node);
+    inferred.problem = std::exchange(facts_.problem, {});
   } else if (std::ranges::all_of(node.attributes, &std::string::empty, &Attribute::reference)) {
     inferred = infer_with_libonnx(node);
+    const ShapeRule fallback = shape_rule_by_name(node);
+    for (size_t slot = 0; fallback != nullptr && slot < inferred.outputs.size(); ++slot) {
+      if (!inferred.outputs[slot].shape)
+        inferred.outputs[slot] = Type::tensor(inferred.outputs[slot].dtype, fallback(node, slot, facts_));
+    }
   }
   for (size_t slot = 0; slot < inferred.outputs.size(); ++slot) {
     Type& type = inferred.outputs[slot];
@@ -221,6 +246,8 @@ Inferrer::Types Inferrer::infer_outputs(Node& node) {
   }
   if (node.op == Op::Constant && node.output().stored) return {Type::of(node.output().stored->tensor)};
   if (node.function != nullptr) return infer_call(node);
+  if (auto problem = node.schema == nullptr ? standard_violation(node) : std::nullopt)
+    contradictions_.push_back({&node, std::move(*problem)});
   if (auto problem = type_violation(node)) {
     contradictions_.push_back({&node, std::move(*problem)});
     for (Graph* subgraph : node.subgraphs()) infer_graph(*subgraph, {});

@@ -21,7 +21,7 @@ struct Contradiction {
 // type and rank.
 class Inferrer {
  public:
-  // Called before a node is inferred. It may change the node's inputs, adding nodes before it and inferring those.
+  // Called before a node is inferred. It may change or replace the node, adding nodes before it and inferring those.
   using Hook = std::function<void(Node&)>;
 
   explicit Inferrer(Model& model) : model_(model), facts_(model) {}
@@ -49,6 +49,7 @@ class Inferrer {
   void infer_graph(Graph& graph, const Types& inputs);
   Types infer_outputs(Node& node);
   Types infer_by_schema(const Node& node);
+  Types infer_runtime_operator(const Node& node);
   Types infer_call(const Node& call);
   void assign(Value& value, Type type);
   void apply_equalities(Value& value) const;

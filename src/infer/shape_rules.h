@@ -29,5 +29,7 @@ std::vector<ShapeRuleEntry> window_shape_rules();
 std::vector<std::optional<Shape>> split_shapes(const Node& node);
 
 Shape broadcast_shapes(const Shape& a, const Shape& b, Facts& facts);
+// As MatMul gives it.
+std::optional<Shape> product_shape(const Shape& a, const Shape& b, Facts& facts);
 
 }  // namespace onnxsmith

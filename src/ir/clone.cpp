@@ -73,6 +73,7 @@ class Cloner {
     copy.overload = node.overload;
     copy.name = target.node_names().fresh(prefix_ + (node.name.empty() ? node.op_type : node.name));
     copy.extra = node.extra;
+    copy.is_sharded = node.is_sharded;
     copy.schema = node.schema;
     copy.function = node.function;
     for (size_t slot = 0; slot < node.inputs().size(); ++slot) copy.set_input(slot, counterpart(node.inputs()[slot]));

@@ -74,6 +74,8 @@ class Node {
   std::string name;
   std::vector<Attribute> attributes;
   std::string extra;
+  // Its `extra` holds sharding specifications, which name its operands by position, so no rule may replace it.
+  bool is_sharded = false;
   // Set once the operator is resolved: its schema, or the local function that it calls, or neither.
   const Schema* schema = nullptr;
   Function* function = nullptr;

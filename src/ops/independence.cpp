@@ -73,7 +73,9 @@ bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
     case Op::Concat: return normal_axis(node.integer("axis", 0), rank) != axis;
     case Op::Einsum: return einsum_keeps(node, slot, axis);
     case Op::MatMul: return rank > 1 && axis != rank - 1 - static_cast<std::int64_t>(slot);
-    case Op::Gemm: return (slot == 2 && rank == 2 && axis == 0) || (slot == 0 && axis == node.integer("transA", 0));
+    case Op::Gemm:
+      return multiplies_matrices(node) &&
+             ((slot == 2 && rank == 2 && axis == 0) || (slot == 0 && axis == node.integer("transA", 0)));
     case Op::Gather: return slot == 1 || own_axis(0) != axis;
     case Op::GatherElements:
     case Op::ScatterElements: return own_axis(0) != axis;

@@ -126,6 +126,16 @@ bool means_itself(const Dim& entry, size_t axis, const Value& input) {
   return provably_zero_with(entry, has_axis ? (*input.shape())[axis] : Dim());
 }
 
+bool needs_allowzero(const Node& node) {
+  const std::optional<Shape> target = dims_in(&node.input(1));
+  const Shape from = node.input(0).type.shape.value_or(Shape());
+  bool is_same = target.has_value();
+  for (size_t axis = 0; is_same && axis < target->size(); ++axis) {
+    is_same = provably_different((*target)[axis], 0) || (axis < from.size() && from[axis] == (*target)[axis]);
+  }
+  return !is_same && node.integer("allowzero", 0) != 0;
+}
+
 std::optional<Ints> permutation_of(const Node& node) {
   const std::optional<std::int64_t> rank = node.input(0).rank();
   if (const Ints* perm = node.integers("perm")) {

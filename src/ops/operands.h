@@ -42,6 +42,14 @@ std::optional<Shape> dims_given_by_shape(const Node& node);
 // One that comes out as 0 copies the input's dim instead, so that must then be 0 too.
 bool means_itself(const Dim& entry, size_t axis, const Value& input);
 
+// Of a Reshape: whether an entry of its target may be a 0 that stands for itself, and would not without allowzero.
+bool needs_allowzero(const Node& node);
+// Of a HammingWindow. Opset 29 made them attributes, with other defaults.
+inline constexpr float kEarlyHammingAlpha = 25.0F / 46;
+inline constexpr float kEarlyHammingBeta = 21.0F / 46;
+inline bool has_early_hamming_coefficients(const Node& node) {
+  return node.real("alpha", 0) == kEarlyHammingAlpha && node.real("beta", 0) == kEarlyHammingBeta;
+}
 // Of a Transpose.
 std::optional<Ints> permutation_of(const Node& node);
 // Of a reduction, sorted. Empty where it reduces nothing.

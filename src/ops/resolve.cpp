@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "ir/sort.h"
 #include "ops/purity.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 
 namespace onnxsmith {
@@ -16,7 +17,7 @@ namespace {
 // Before it, operators broadcast by attribute and have other legacy forms that no rewrite knows.
 constexpr std::int64_t kOldestUnderstoodOpset = 7;
 
-std::optional<std::string> arity_problem(const std::vector<Value*>& values, const Schema& schema, bool are_inputs) {
+std::optional<std::string> arity_problem(Values values, const Schema& schema, bool are_inputs) {
   const std::string_view noun = are_inputs ? "input" : "output";
   const size_t least = are_inputs ? schema.min_inputs : schema.min_outputs;
   if (values.size() < least) return fmt::format("it has {} and needs {}", counted(values.size(), noun), least);
@@ -51,26 +52,95 @@ std::optional<std::string> attribute_problem(const Node& node, const Schema& sch
   return std::nullopt;
 }
 
+std::optional<std::string> form_problem(const Node& node, const Schema& schema) {
+  if (auto problem = arity_problem(node.inputs(), schema, true)) return problem;
+  if (auto problem = arity_problem(node.outputs(), schema, false)) return problem;
+  return attribute_problem(node, schema);
+}
+
+const Attribute* unknown_attribute(const Node& node, const Schema& schema) {
+  const auto found =
+      std::ranges::find_if(node.attributes, [&](const Attribute& each) { return !schema.attribute(each.name); });
+  return found != node.attributes.end() ? &*found : nullptr;
+}
+
+// These need one of two optional operands, which their schemas cannot say.
+bool lacks_later_operand(const Node& node, Op op, std::int64_t opset) {
+  if (op == Op::Resize) return opset >= 11 && node.inputs().size() == 2;
+  return op == Op::Split && opset >= 18 && node.optional_input(1) == nullptr &&
+         node.attribute("num_outputs") == nullptr;
+}
+
 }  // namespace
 
 std::optional<std::string> resolve_operator(Node& node) {
-  const std::int64_t opset = node.graph().opset(node.domain);
+  return resolve_operator(node, node.graph().opset(node.domain));
+}
+
+std::optional<std::string> resolve_operator(Node& node, std::int64_t opset) {
   const Op op = node.domain.empty() ? op_from_name(node.op_type) : Op::Other;
   const Schema* schema = op != Op::Other ? find_schema(op, opset) : find_schema(node.domain, node.op_type, opset);
+  const bool is_bound = std::ranges::all_of(node.attributes, &std::string::empty, &Attribute::reference);
   node.op = Op::Other;
   node.schema = nullptr;
-  if (schema == nullptr) return std::nullopt;
-
-  if (auto problem = arity_problem(node.inputs(), *schema, true)) return problem;
-  if (auto problem = arity_problem(node.outputs(), *schema, false)) return problem;
-  if (auto problem = attribute_problem(node, *schema)) return problem;
-  const auto is_unknown = [&](const Attribute& attribute) { return schema->attribute(attribute.name) == nullptr; };
-  if (omits_required(node, *schema) || std::ranges::any_of(node.attributes, is_unknown)) return std::nullopt;
-
+  if (schema == nullptr) {
+    const bool is_runtimes =
+        is_bound && (node.domain == kRuntimeDomain || (node.domain.empty() && opset <= newest_opset("")));
+    schema = is_runtimes ? find_runtime_schema(node.qualified_type()) : nullptr;
+    // A node that does not fit may be meant for another release of the runtime, and is merely unknown.
+    if (schema == nullptr || form_problem(node, *schema)) return std::nullopt;
+  } else if (auto problem = form_problem(node, *schema)) {
+    return problem;
+  }
+  if (omits_required(node, *schema) || unknown_attribute(node, *schema) != nullptr) return std::nullopt;
   node.schema = schema;
-  const bool is_bound = std::ranges::all_of(node.attributes, &std::string::empty, &Attribute::reference);
-  if (is_bound && (opset >= kOldestUnderstoodOpset || op == Op::Constant || op == Op::Identity)) node.op = op;
+  const bool is_understood = (opset >= kOldestUnderstoodOpset || op == Op::Constant || op == Op::Identity) &&
+                             schema->source != nullptr && schema->since_version <= kNewestReviewedOpset;
+  if (is_bound && is_understood && !node.is_sharded) node.op = op;
   return std::nullopt;
+}
+
+std::optional<std::int64_t> opset_of_form(const Node& node) {
+  if (!node.domain.empty() || node.function != nullptr) return std::nullopt;
+  const Op op = node.op != Op::Other ? node.op : op_from_name(node.op_type);
+  const std::int64_t declared = node.graph().opset();
+  const auto fits = [&](std::int64_t opset) {
+    const Schema* schema = find_schema(op, opset);
+    return schema != nullptr && !form_problem(node, *schema) && unknown_attribute(node, *schema) == nullptr &&
+           !lacks_later_operand(node, op, opset);
+  };
+  if (node.op != Op::Other && !lacks_later_operand(node, op, declared)) return std::nullopt;
+  if (op == Op::Other || declared < kOldestUnderstoodOpset || declared > newest_opset("") || fits(declared))
+    return std::nullopt;
+  for (std::int64_t opset = declared - 1; opset > 0; --opset) {
+    if (fits(opset)) return opset;
+  }
+  // An operator that the opset lacks altogether may be meant for a runtime that has it early.
+  for (std::int64_t opset = declared + 1; find_schema(op, declared) != nullptr && opset <= newest_opset(""); ++opset) {
+    if (fits(opset)) return opset;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> standard_violation(const Node& node) {
+  if (node.schema != nullptr) return type_violation(node);
+  const Schema* schema =
+      node.function == nullptr ? find_schema(node.domain, node.op_type, node.graph().opset(node.domain)) : nullptr;
+  if (schema == nullptr) return std::nullopt;
+  // The checker lets such names pass.
+  const auto is_refused = [&](const Attribute& each) {
+    return !schema->attribute(each.name) && !each.name.starts_with("__");
+  };
+  const auto found = std::ranges::find_if(node.attributes, is_refused);
+  if (found != node.attributes.end()) return "it has no attribute " + quote(found->name) + " at this opset";
+  return form_problem(node, *schema);
+}
+
+void refuse_invalid_node(const Node& node, const std::string& problem) {
+  fail_input(
+      "the {} is invalid at opset {}: {}\nIf the opset number was edited by hand, restore it. Otherwise export the "
+      "model again.",
+      node.describe(), node.graph().opset(node.domain), problem);
 }
 
 void resolve_operators(Model& model) {
@@ -84,11 +154,8 @@ void resolve_operators(Model& model) {
   for_each_node(model, [&](Node& node) {
     if (const auto found = functions.find({node.domain, node.op_type, node.overload}); found != functions.end()) {
       node.function = found->second;
-    } else if (const auto problem = resolve_operator(node)) {
-      fail_input(
-          "the {} is invalid at opset {}: {}\nIf the opset number was edited by hand, restore it. Otherwise export the "
-          "model again.",
-          node.describe(), node.graph().opset(node.domain), *problem);
+    } else if (const auto problem = resolve_operator(node); problem && !opset_of_form(node)) {
+      refuse_invalid_node(node, *problem);
     }
   });
   const std::vector<Function*> order = callers_first(model);
@@ -97,12 +164,15 @@ void resolve_operators(Model& model) {
 }
 
 std::optional<std::string> type_violation(const Node& node) {
-  if (node.schema == nullptr) return std::nullopt;
+  return node.schema != nullptr ? type_violation(node, *node.schema) : std::nullopt;
+}
+
+std::optional<std::string> type_violation(const Node& node, const Schema& schema) {
   std::array<DType, 8> of_group{};
   for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
     const DType dtype = node.inputs()[slot] != nullptr ? node.input(slot).dtype() : DType::undefined;
-    if (dtype == DType::undefined) continue;
-    const Parameter& parameter = *node.schema->input(slot);
+    if (dtype == DType::undefined || schema.input(slot) == nullptr) continue;
+    const Parameter& parameter = *schema.input(slot);
     if (!parameter.accepts(dtype)) return fmt::format("its input {} cannot be {}", slot, name_of(dtype));
     if (parameter.group < 0 || parameter.group >= std::ssize(of_group)) continue;
     const DType earlier = std::exchange(of_group[parameter.group], dtype);

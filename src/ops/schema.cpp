@@ -79,6 +79,8 @@ std::int64_t newest_opset(std::string_view domain) {
   return found != ranges.end() ? found->second.second : 0;
 }
 
+std::int64_t newest_ir_version() { return onnx::IR_VERSION; }
+
 const Schema* find_schema(std::string_view domain, std::string_view op_type, std::int64_t opset) {
   static std::mutex mutex;
   static std::map<const onnx::OpSchema*, Schema> converted;

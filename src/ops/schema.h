@@ -30,7 +30,7 @@ struct Parameter {
   bool is_variadic = false;
 };
 
-// What the ONNX standard says of one version of one operator, without protobuf's headers.
+// What the ONNX standard, or the runtime, says of one version of one operator, without protobuf's headers.
 struct Schema {
   struct AttributeSpec {
     std::string name;
@@ -52,7 +52,7 @@ struct Schema {
   size_t min_inputs = 0;
   size_t min_outputs = 0;
   std::vector<AttributeSpec> attributes;
-  const onnx::OpSchema* source = nullptr;
+  const onnx::OpSchema* source = nullptr;  // null for an operator of the runtime
 
  private:
   static const Parameter* parameter(const std::vector<Parameter>& parameters, size_t slot) {
@@ -71,5 +71,10 @@ bool opset_has(std::int64_t opset, Op op, DType dtype);
 
 // 0 for a domain that the standard does not define.
 std::int64_t newest_opset(std::string_view domain);
+std::int64_t newest_ir_version();
+
+// The rules have been read against the standard up to this opset. A later version of an operator may mean something
+// else, as Gemm-29 does, so its nodes are inferred and otherwise left alone.
+inline constexpr std::int64_t kNewestReviewedOpset = 29;
 
 }  // namespace onnxsmith

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/graph.h"
+
 namespace onnxsmith {
 namespace {
 
@@ -18,7 +20,8 @@ const std::vector<Op>& unary_ops() {
                                    Op::LeakyRelu,  Op::Log,         Op::Mish,      Op::Neg,      Op::Not,
                                    Op::Reciprocal, Op::Round,       Op::Selu,      Op::Shrink,   Op::Sigmoid,
                                    Op::Sign,       Op::Sin,         Op::Sinh,      Op::Softplus, Op::Softsign,
-                                   Op::Sqrt,       Op::Swish,       Op::Tan,       Op::Tanh,     Op::ThresholdedRelu};
+                                   Op::Sqrt,       Op::Swish,       Op::Tan,       Op::Tanh,     Op::ThresholdedRelu,
+                                   Op::Expm1,      Op::Log1p};
   return ops;
 }
 
@@ -58,6 +61,8 @@ bool is_commutative(const Node& node) {
   static const std::vector<Op> ops{Op::Add, Op::And, Op::Equal, Op::Max, Op::Min, Op::Mul, Op::Or, Op::Sum, Op::Xor};
   return node.inputs().size() == 2 && holds(ops, node.op);
 }
+
+bool multiplies_matrices(const Node& gemm) { return gemm.input(0).rank() == 2 || gemm.graph().opset() < 29; }
 
 bool only_picks(const Node& node) {
   static const std::vector<Op> ops{Op::Compress, Op::DepthToSpace, Op::Expand,          Op::Gather, Op::GatherElements,

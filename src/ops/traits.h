@@ -27,6 +27,9 @@ bool is_reshaping(Op op);
 
 // Whether it has two operands, which may change places.
 bool is_commutative(const Node& node);
+// Of a Gemm. From opset 29, its first operand may have any rank.
+bool multiplies_matrices(const Node& gemm);
+
 // Whether each element of each output is an element of the first input.
 bool only_picks(const Node& node);
 

@@ -9,6 +9,7 @@
 
 #include "ops/data_flow.h"
 #include "ops/operands.h"
+#include "ops/runtime_schema.h"
 #include "ops/traits.h"
 #include "tensor/float_kernels.h"
 
@@ -319,8 +320,8 @@ class HazardFinder {
 }  // namespace
 
 bool is_heavy(const Node& node) {
-  return is_among(node.op, {Op::MatMul, Op::Gemm, Op::Conv, Op::ConvTranspose, Op::Einsum, Op::LSTM, Op::GRU, Op::RNN,
-                            Op::Attention, Op::DeformConv});
+  return is_runtime_layer(node) || is_among(node.op, {Op::MatMul, Op::Gemm, Op::Conv, Op::ConvTranspose, Op::Einsum,
+                                                      Op::LSTM, Op::GRU, Op::RNN, Op::Attention, Op::DeformConv});
 }
 
 bool only_moves(const Node& node) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "infer/runtime_shapes.h"
 #include "ir/sort.h"
 #include "ops/schema.h"
 #include "rewrite/graph_edits.h"
@@ -67,18 +68,29 @@ void keep_requested(Context& context, const OptimizeOptions& options, KeptNodes&
   }
 }
 
+// Whether its floats are the scales of integer activations. Those of low-bit weights are stored in 16 bits as a rule.
+bool is_quantized(const Node& node) {
+  if (is_runtime_operator(node)) {
+    constexpr std::array<std::string_view, 7> kBeginnings{
+        "DequantizeLinear", "DynamicQuantize", "MatMulInteger", "QAttention", "QEmbed", "QGemm", "QLinear"};
+    return node.op_type == "QuantizeLinear" ||
+           std::ranges::any_of(kBeginnings, [&](std::string_view each) { return node.op_type.starts_with(each); });
+  }
+  return node.op == Op::QuantizeLinear || node.op == Op::DequantizeLinear || node.op == Op::DynamicQuantizeLinear ||
+         node.op == Op::QLinearMatMul;
+}
+
 void keep_unsupported(const Context& context, const OptimizeOptions& options, const Nodes& float_nodes,
                       KeptNodes& kept) {
   const DType half = *half_type_of(options);
   const Retyping how = narrowing_to(half);
   for (const Node* node : float_nodes) {
-    if (node->op == Op::QuantizeLinear || node->op == Op::DequantizeLinear || node->op == Op::DynamicQuantizeLinear ||
-        node->op == Op::QLinearMatMul) {
+    if (is_quantized(*node)) {
       kept.keep(*node, kept_for::kQuantization);
-    } else if (node->op == Op::Other || std::ranges::any_of(node->inputs(), [](const Value* input) {
-                 return input != nullptr && !input->type.is_complete();
-               })) {
-      kept.keep(*node, node->schema != nullptr && node->op == Op::Other ? kept_for::kSchema : kept_for::kUnknown);
+    } else if ((node->op == Op::Other && !(is_runtime_operator(*node) && is_inferred(*node))) ||
+               std::ranges::any_of(node->inputs(),
+                                   [](const Value* input) { return input != nullptr && !input->type.is_complete(); })) {
+      kept.keep(*node, is_standard_operator(*node) && node->op == Op::Other ? kept_for::kSchema : kept_for::kUnknown);
     } else if (!options.weights_only && !can_retype(*node, how)) {
       kept.keep(*node, kept_for::kSchema);
     } else if (!options.weights_only && context.constraints != nullptr &&

@@ -40,6 +40,9 @@ class Constraints {
   // Whether the node would have a kernel with its `from` data in `to`.
   virtual bool has_kernel(const Node& node, DType from, DType to) const = 0;
 
+  // The opset that the model is being lowered to, where these are its limits.
+  virtual std::int64_t opset_ceiling() const { return INT64_MAX; }
+
   bool is_violated_by(const Node& node, std::string_view about) const;
   // Whether `proposed` has a kind of violation that `present` has not.
   bool is_worse(const Node& proposed, const Node& present) const;

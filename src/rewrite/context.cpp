@@ -11,8 +11,10 @@ Context::Context(const Context& other)
       journal(model, other.journal),
       constraints(other.constraints),
       unwanted_operators(other.unwanted_operators),
+      unmerged_operators(other.unmerged_operators),
       checks_passes(other.checks_passes),
       renamed(other.renamed),
-      batch_axes(other.batch_axes) {}
+      batch_axes(other.batch_axes),
+      has_narrowed_doubles(other.has_narrowed_doubles) {}
 
 }  // namespace onnxsmith

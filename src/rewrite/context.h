@@ -32,13 +32,16 @@ class Context {
   const Constraints* constraints = nullptr;
   // The user's rules remove these, so no simplification may make them.
   std::set<Op> unwanted_operators;
+  // By type. The target gives each copy of these a meaning of its own.
+  std::set<std::string> unmerged_operators;
   DeclineListener on_decline;
   // Whether the graph is checked after each pass.
   bool checks_passes = false;
 
-  // These two say how the model's values now correspond to those of the input, as Candidate describes.
+  // These three say how the model's values now correspond to those of the input, as Candidate describes.
   Renaming renamed;
   std::map<std::string, std::int64_t> batch_axes;
+  bool has_narrowed_doubles = false;
 
  private:
   Context(const Context& other);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/runtime_schema.h"
+
 namespace onnxsmith {
 namespace {
 
@@ -12,6 +14,11 @@ bool may_hold_floats(const Value& value) { return value.dtype() == DType::undefi
 // A small matrix or window, as for a rotation or a count of neighbours, can well give whole numbers.
 bool is_learned_layer(const Node& node) {
   constexpr std::uint64_t kFewestWeights = 256;
+  if (is_runtime_layer(node)) {
+    return std::ranges::any_of(node.inputs(), [](const Value* input) {
+      return input != nullptr && input->stored && input->stored->tensor.count() >= kFewestWeights;
+    });
+  }
   switch (node.op) {
     case Op::Conv:
     case Op::ConvTranspose:

@@ -6,6 +6,7 @@
 
 #include "ir/clone.h"
 #include "ops/resolve.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 #include "rewrite/graph_edits.h"
 #include "rewrite/prune.h"
@@ -217,7 +218,7 @@ void Rewriter::redirect(Value& old, Value& replacement) {
   }
   // Nothing else can tell the type of an unknown operator's result.
   const Node* maker = replacement.producer();
-  if (is_new(replacement) && maker != nullptr && maker->schema == nullptr && maker->function == nullptr &&
+  if (is_new(replacement) && maker != nullptr && !is_standard_operator(*maker) && maker->function == nullptr &&
       old.type.is_complete())
     replacement.declared = std::make_unique<Declaration>(Declaration{old.type});
   // The nodes downstream were inferred from the old type, and its symbols.
@@ -238,7 +239,7 @@ void Rewriter::hand_over_names(const std::vector<Node*>& erased) {
     (*node)->extra = (*candidate)->extra;
     unclaimed.erase(candidate);
   }
-  if (!new_nodes_.empty() && new_nodes_.back()->extra.empty() && root_->is_erased())
+  if (!new_nodes_.empty() && new_nodes_.back()->extra.empty() && root_->is_erased() && !root_->is_sharded)
     new_nodes_.back()->extra = root_->extra;
 }
 

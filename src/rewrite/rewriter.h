@@ -34,6 +34,12 @@ class Rewriter {
     return constraints() != nullptr && constraints()->is_violated_by(node, about);
   }
 
+  bool is_lowering_below(std::int64_t opset) const {
+    return constraints() != nullptr && constraints()->opset_ceiling() < opset;
+  }
+  // The nodes that the rule has proposed so far.
+  std::span<const Node* const> emitted() const { return new_nodes_; }
+
   const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});
   const Node& emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
   // The node's operator and attributes, with `changes` set and `dropped` left out, on other inputs.

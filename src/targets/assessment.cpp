@@ -6,23 +6,26 @@ namespace onnxsmith {
 namespace {
 
 // Pieces merge wherever that makes no cycle, so their number is that of the stretches on the worst path.
-std::uint64_t count_pieces(const Graph& graph, const std::vector<bool>& is_refused) {
-  std::vector<std::uint64_t> piece(is_refused.size());  // that holds the node, or comes last before it
+// `piece` gets, by node id, the one that holds the node, or comes last before it.
+std::uint64_t count_pieces(const Graph& graph, const std::vector<bool>& is_refused, std::vector<std::uint64_t>& piece) {
   std::uint64_t pieces = 0;
   for (const Node& node : graph.nodes()) {
-    const std::vector<const Value*> read = dependencies(node);
     const bool is_on_target = !is_refused[node.id()];
+    std::uint64_t& own = piece[node.id()];
     bool has_data = false;
-    for (const Value* value : read) {
-      const Node* source = value->producer();
+    for (const Value* value : dependencies(node)) {
+      const Node* source = &value->graph() == &graph ? value->producer() : nullptr;
       has_data = has_data ||
                  (source != nullptr ? piece[source->id()] > 0 || is_refused[source->id()] : !value->is_initializer());
       if (source != nullptr)
-        piece[node.id()] =
-            std::max(piece[node.id()], piece[source->id()] + (is_on_target && is_refused[source->id()] ? 1 : 0));
+        own = std::max(own, piece[source->id()] + (is_on_target && is_refused[source->id()] ? 1 : 0));
     }
-    if (is_on_target && has_data)
-      pieces = std::max(pieces, piece[node.id()] = std::max<std::uint64_t>(piece[node.id()], 1));
+    // The runtime splits the bodies of a node that it does not take whole.
+    std::uint64_t inside = 0;
+    for (const Graph* body : node.subgraphs())
+      inside = std::max(inside, is_on_target ? 0 : count_pieces(*body, is_refused, piece));
+    own = is_on_target && has_data ? std::max<std::uint64_t>(own, 1) : own + inside;
+    pieces = std::max(pieces, own);
   }
   return pieces;
 }
@@ -39,7 +42,8 @@ TargetSummary assess_nodes(Model& model, const NamedTarget& target, std::vector<
         is_refused[holder->id()] = true;
     }
   });
-  return {target.name, target.target->source(), count_pieces(model.graph(), is_refused)};
+  std::vector<std::uint64_t> piece(is_refused.size());
+  return {target.name, target.target->source(), count_pieces(model.graph(), is_refused, piece)};
 }
 
 void sort_findings(std::vector<Finding>& findings) {

@@ -11,6 +11,7 @@ namespace onnxsmith {
 namespace {
 
 constexpr std::uint64_t kLargestFile = 1'509'949;
+constexpr std::int64_t kNewestIrVersion = 13;
 
 bool is_banned(const Node& node) {
   constexpr std::array<std::string_view, 7> kBanned{"loop",     "scan",   "nonzero", "unique",
@@ -50,12 +51,19 @@ std::string structural_refusal(Model& model, const FileFacts& file) {
   };
   if (std::ranges::any_of(graph.initializers(), is_port)) return "an initializer is also an input or the output";
   static const NeuroGolf target;
+  if (graph.opset() > target.newest_loadable_opset() || model.ir_version > kNewestIrVersion) {
+    return fmt::format("the grader's runtime loads up to opset {} and IR version {}", target.newest_loadable_opset(),
+                       kNewestIrVersion);
+  }
   for (const Node& node : graph.nodes()) {
     if (is_banned(node)) return "it has the banned operator " + printable(node.op_type);
     if (node.optional_output(0) != nullptr && node.output().name().find("kernel_time") != std::string::npos)
       return "a value's name holds \"kernel_time\"";
     if (node.op != Op::Other && !target.violations(node).empty()) return target.violations(node).front().message;
   }
+  if (graph.inputs().empty() || graph.inputs().front()->name() != "input" ||
+      graph.outputs().front()->name() != "output")
+    return "the grader feeds \"input\" and fetches \"output\" by name, which --rename can give";
   return {};
 }
 

@@ -13,7 +13,7 @@ class NeuroGolf : public Target, private Scorer {
   bool has_kernel(const Node& node, DType from, DType to) const override { return cpu_.can_run(node, from, to); }
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
-  std::int64_t newest_loadable_opset() const override { return cpu_.newest_loadable_opset(); }
+  std::int64_t newest_loadable_opset() const override { return kNewestOpset; }
   const Scorer* scorer() const override { return this; }
   std::optional<std::vector<double>> draw_sample(const Ints& shape,
                                                  const std::function<std::uint64_t()>& random) const override;
@@ -21,7 +21,9 @@ class NeuroGolf : public Target, private Scorer {
  private:
   Scored score(Model& model, const FileFacts& file) const override;
 
-  Cpu cpu_;
+  // Those of the grader's runtime.
+  static constexpr std::int64_t kNewestOpset = 25;
+  Cpu cpu_{"neurogolf"};
 };
 
 }  // namespace onnxsmith

@@ -11,6 +11,7 @@ class OpsetCeiling : public Constraints {
 
   std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
+  std::int64_t opset_ceiling() const override { return opset_; }
 
  private:
   std::int64_t opset_;

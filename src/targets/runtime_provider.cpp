@@ -6,15 +6,14 @@
 
 #include "base/text.h"
 #include "ops/definition.h"
+#include "ops/runtime_schema.h"
 #include "targets/codes.h"
+#include "targets/cpu_kernel_limits.h"
 #include "targets/operand_facts.h"
 #include "transforms/opset/definition.h"
 
 namespace onnxsmith {
 namespace {
-
-constexpr std::int64_t kNewestOpset = 26;
-constexpr std::int64_t kNewestIrVersion = 13;
 
 // Constants become initializers, and the calls of local functions are inlined.
 bool needs_no_kernel(const Node& node) { return node.op == Op::Constant || node.function != nullptr; }
@@ -70,7 +69,9 @@ bool Cpu::can_run(const Node& node) const {
 }
 
 std::vector<Violation> Cpu::violations(const Node& node) const {
-  if (needs_no_kernel(node) || table_.has_kernel(node)) return {};
+  if (needs_no_kernel(node)) return {};
+  if (std::optional<Violation> limit = cpu_kernel_limit(node)) return {std::move(*limit)};
+  if (table_.has_kernel(node)) return {};
   if (std::optional<Violation> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
   if (!can_run(node))
     return {missing_kernel(node, table_,
@@ -82,15 +83,18 @@ std::vector<Violation> Cpu::violations(const Node& node) const {
   return {widened};
 }
 
-std::int64_t Cpu::newest_loadable_opset() const { return kNewestOpset; }
+std::int64_t Cpu::newest_loadable_opset() const { return newest_runtime_opset(); }
 
 void Cpu::examine_model(Model& model, const FileFacts& /*file*/, std::vector<Finding>& findings) const {
   const std::int64_t opset = model.graph().opset();
-  if (opset <= kNewestOpset && model.ir_version <= kNewestIrVersion) return;
+  const std::int64_t newest = newest_runtime_opset();
+  const std::int64_t newest_ir = newest_runtime_ir_version();
+  if (opset <= newest && model.ir_version <= newest_ir) return;
   findings.push_back({Severity::error, std::string(code::kUnsupportedVersion), "",
                       fmt::format("the model has opset {} and IR version {}, and the runtime loads up to {} and {}",
-                                  opset, model.ir_version, kNewestOpset, kNewestIrVersion),
-                      opset > kNewestOpset ? fmt::format("optimize --opset {}", kNewestOpset) : ""});
+                                  opset, model.ir_version, newest, newest_ir),
+                      opset > newest ? fmt::format("optimize --opset {}", newest)
+                                     : fmt::format("optimize --ir-version {}", newest_ir)});
 }
 
 std::vector<Violation> AlsoOnCpu::violations(const Node& node) const {
@@ -114,7 +118,7 @@ std::vector<Violation> GpuProvider::violations(const Node& node) const {
   }
   if (has_fallback) return {missing_kernel(node, table_, code::kRunsOnCpu, Severity::warning, "it runs on the CPU")};
   if (std::optional<Violation> expanded = as_expanded(node, table_, *this)) return {std::move(*expanded)};
-  const bool is_known = node.schema != nullptr || node.domain == "com.microsoft";
+  const bool is_known = node.schema != nullptr || node.domain == kRuntimeDomain;
   return {missing_kernel(
       node, table_, table_.has_operator(node) ? code::kUnsupportedType : code::kUnsupportedOperator,
       is_known ? Severity::warning : Severity::error,

@@ -8,6 +8,8 @@ namespace onnxsmith {
 // ONNX Runtime on the CPU, which also takes whatever another provider leaves.
 class Cpu : public Target {
  public:
+  explicit Cpu(std::string_view table = "cpu") : table_(table) {}
+
   std::string source() const override { return std::string(table_.source()); }
   std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override { return table_.has_kernel(node, from, to); }
@@ -22,7 +24,7 @@ class Cpu : public Target {
   }
 
  private:
-  KernelTable table_{"cpu"};
+  KernelTable table_;
 };
 
 // A target's limits, less what the CPU cannot run: there a model is verified, and there the left-over nodes go.
@@ -52,7 +54,7 @@ class GpuProvider : public Target {
   std::int64_t newest_loadable_opset() const override { return cpu_.newest_loadable_opset(); }
 
  protected:
-  // About a node that has a kernel.
+  // About a node that the table has a kernel for.
   virtual void examine_kernel(const Node& /*node*/, std::vector<Violation>& /*violations*/) const {}
 
  private:

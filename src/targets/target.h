@@ -42,6 +42,8 @@ class Target : public Constraints {
   // A model of a later opset is reported as unsupported, and lowering it to this one is the fix.
   virtual std::int64_t newest_loadable_opset() const = 0;
 
+  // Whether each reader of a value needs a QuantizeLinear and a DequantizeLinear of its own, to be fused with.
+  virtual bool needs_repeated_quantizers() const { return false; }
   // Null unless the place gives points.
   virtual const Scorer* scorer() const { return nullptr; }
   // The zeros and ones of an input as the place would feed it, if it has a form of its own for this shape.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "infer/exact_types.h"
+#include "ops/runtime_schema.h"
 #include "targets/codes.h"
 #include "targets/operand_facts.h"
 #include "transforms/legalize/resize_rules.h"
@@ -23,6 +24,14 @@ bool takes_uint8(const Node& node, Release release) {
   if (node.op == Op::DequantizeLinear) return release == Release::v11 && node.input(0).stored;
   return (node.op == Op::Cast || node.op == Op::Identity) &&
          (node.output().dtype() != DType::uint8 || node.output().is_output());
+}
+
+// The parser goes by an operator's name alone, so it takes these for its own or for the standard's. Other namesakes,
+// such as the runtime's Attention, have other operands.
+bool is_imported_by_name(const Node& node, Release release) {
+  if (node.op_type == "TRT_FP8QuantizeLinear" || node.op_type == "TRT_FP8DequantizeLinear")
+    return release >= Release::v10;
+  return is_runtime_operator(node) && (node.op_type == "QuantizeLinear" || node.op_type == "DequantizeLinear");
 }
 
 bool has_type(const Value* value, DType dtype) { return value != nullptr && value->dtype() == dtype; }
@@ -97,7 +106,8 @@ void TensorRt::examine_types(const Node& node, std::vector<Violation>& violation
 
 std::vector<Violation> TensorRt::violations(const Node& node) const {
   if (node.function != nullptr) return {};
-  if (!node.domain.empty() || !operators_.contains(node.op_type)) {
+  if (is_imported_by_name(node, release_) && node.schema == nullptr) return {};
+  if (!is_imported_by_name(node, release_) && (!node.domain.empty() || !operators_.contains(node.op_type))) {
     return {{code::kUnsupportedOperator, Severity::error, about::kOperator,
              printable(node.qualified_type()) + " has no importer, so it needs a plugin"}};
   }

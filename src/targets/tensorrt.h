@@ -21,6 +21,7 @@ class TensorRt : public Target {
   bool has_kernel(const Node& node, DType from, DType to) const override;
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
   std::int64_t newest_loadable_opset() const override;
+  bool needs_repeated_quantizers() const override { return true; }
 
  private:
   bool knows_type(DType dtype) const;

@@ -10,6 +10,7 @@
 #include "ops/einsum.h"
 #include "ops/operands.h"
 #include "ops/resize.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
 #include "ops/window.h"
@@ -25,6 +26,9 @@ class Examination {
       : node_(node), release_(release), violations_(violations) {}
 
   void run() {
+    if (std::ranges::any_of(node_.inputs(), [](const Value* input) { return input != nullptr && input->sparse; }))
+      refuse(code::kUnsupportedInput, "sparse_value", "reads a sparse initializer, which the parser never loads");
+    if (is_runtime_operator(node_) && node_.op_type.ends_with("uantizeLinear")) return quantization();
     if (node_.op == Op::Other) return;
     constant_inputs();
     attributes();
@@ -138,6 +142,7 @@ class Examination {
       if (!std::ranges::equal(names.first(names.size() / 2), names.subspan(names.size() / 2)))
         refuse(code::kUnsupportedAttribute, "activations", "needs the same activations in both directions");
     }
+    misread_attributes();
     if (node_.op_type.starts_with("Random") && node_.attribute("seed") != nullptr)
       caution(code::kIgnoredAttribute, Severity::warning, "seed", "ignores its seed");
     if (node_.op == Op::Dropout && scalar_in(node_.optional_input(2)).value_or(0) != 0)
@@ -147,6 +152,23 @@ class Examination {
               "is built without a shift by the maximum, so it can overflow");
     if (node_.op == Op::Clip && release_ == Release::v8_2 && is_half(node_.input(0).dtype()) && !clip_bounds(node_))
       refuse(code::kNonConstantInput, about::kInput, "needs constant bounds in this type");
+  }
+
+  void misread_attributes() {
+    const auto misreads = [&](std::string_view name, std::string_view what) {
+      caution(code::kIgnoredAttribute, Severity::error, name, fmt::format("would silently {}", what));
+    };
+    // Only the names from before opset 20 are known, and the default is linear.
+    const std::string_view mode = node_.op == Op::GridSample ? node_.text("mode", "") : "";
+    if (mode == "linear" || mode == "cubic") misreads("mode", fmt::format("take mode = {} for nearest", quote(mode)));
+    if ((node_.op == Op::GRU || node_.op == Op::RNN) && node_.integer("layout", 0) != 0)
+      misreads("layout", "ignore layout");
+    if (node_.op == Op::TopK && release_ == Release::v8_2 && node_.integer("largest", 1) == 0)
+      misreads("largest", "ignore largest");
+    if (node_.op != Op::Shape || !is_before(Release::v10) || node_.attributes.empty()) return;
+    const std::optional<Shape> dims = dims_given_by_shape(node_);
+    if (!dims || std::ssize(*dims) != node_.input(0).rank())
+      misreads("start", "ignore start and end, and give all dims");
   }
 
   void one_output() {
@@ -159,6 +181,10 @@ class Examination {
     if (shape == nullptr) return;
     if ((node_.op == Op::GridSample || node_.op == Op::TensorScatter) && shape->size() != 4)
       refuse(code::kUnsupportedShape, about::kLayout, "needs an input of rank 4");
+    if (node_.op == Op::Squeeze && node_.optional_input(1) == nullptr && node_.attribute("axes") == nullptr &&
+        !to_ints(*shape))
+      refuse(code::kUnsupportedShape, about::kLayout, "needs axes, or a static shape");
+    if (node_.op == Op::Gemm && shape->size() != 2) refuse(code::kUnsupportedShape, about::kOperator, "needs matrices");
     if (node_.op == Op::EyeLike && !to_ints(*shape))
       refuse(code::kUnsupportedShape, about::kLayout, "needs a static shape");
     if (const auto axis = axis_of(node_, -1); node_.op == Op::Hardmax && axis && !(*shape)[*axis].constant())
@@ -238,6 +264,7 @@ class Examination {
 
   void scatter() {
     const std::string_view reduction = node_.text("reduction", "");
+    if (reduction == "mean") return refuse_attribute("reduction");
     if (reduction == "none" ? node_.op == Op::ScatterND && release_ == Release::v10
                             : !reduction.empty() && (node_.op == Op::ScatterND || is_before(Release::v10)))
       refuse_or_ignore("reduction");
@@ -263,6 +290,9 @@ class Examination {
   }
 
   void quantization() {
+    const bool is_per_channel = node_.input(1).rank() == 1 && provably_less(1, node_.input(1).shape()->front());
+    if (is_per_channel && node_.input(0).rank() != 1 && node_.attribute("axis") == nullptr)
+      caution(code::kIgnoredAttribute, Severity::error, "axis", "has no axis, and would silently take 0 instead of 1");
     const Value* zero_point = node_.optional_input(2);
     if (zero_point != nullptr && zero_point->constant() != nullptr && is_integer(zero_point->dtype()) &&
         range_of(*zero_point) != ValueRange{0, 0, true})
@@ -273,9 +303,10 @@ class Examination {
     one_output();
     const bool has_cache = node_.optional_input(4) != nullptr || node_.optional_input(6) != nullptr;
     if (has_cache || node_.input(0).rank().value_or(4) != 4 || node_.real("softcap", 0) != 0 ||
-        node_.attribute("softmax_precision") != nullptr) {
+        node_.attribute("softmax_precision") != nullptr || node_.integer("left_window_size", -1) >= 0 ||
+        node_.integer("right_window_size", -1) >= 0) {
       refuse(code::kUnsupportedOperator, about::kOperator,
-             "needs rank 4, and takes no cache, softcap or softmax_precision");
+             "needs rank 4, and takes no cache, window, softcap or softmax_precision");
     }
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "ops/runtime_schema.h"
 #include "targets/codes.h"
 
 namespace onnxsmith {
@@ -14,9 +15,35 @@ constexpr size_t kMostBufferOperands = 7;
 constexpr std::uint64_t kLargestArrayBuffer = 0x7fe00000;
 constexpr std::uint64_t kWebAssemblyMemory = std::uint64_t{1} << 32;
 
+bool has_mask_or_cache(const Node& attention) {
+  return attention.optional_input(3) != nullptr || attention.optional_input(4) != nullptr ||
+         attention.optional_input(6) != nullptr || attention.optional_output(1) != nullptr ||
+         attention.integer("past_present_share_buffer", 0) != 0;
+}
+
+// What the provider accepts of the node and then cannot run. Empty if there is nothing.
+std::string_view failing_form(const Node& node) {
+  if (node.op == Op::BatchNormalization && node.integer("training_mode", 0) != 0) return "training_mode";
+  if (node.op == Op::MaxPool && node.optional_output(1) != nullptr) return about::kOutputs;
+  if (node.op == Op::Conv && node.input(0).rank() == 5 && node.integer("group", 1) > 1) return "group";
+  const bool has_mask_or_order = node.op_type == "MultiHeadAttention" || node.op_type == "MatMulNBits";
+  return is_runtime_operator(node) && has_mask_or_order && node.optional_input(4) != nullptr ? about::kInput : "";
+}
+
 }  // namespace
 
 void WebGpu::examine_kernel(const Node& node, std::vector<Violation>& violations) const {
+  if (is_runtime_operator(node) && node.op_type == "Attention" && has_mask_or_cache(node))
+    violations.push_back({code::kRunsOnCpu, Severity::warning, about::kInput,
+                          "com.microsoft.Attention has a mask or a cache, so it runs on the CPU"});
+  if (const std::string_view subject = failing_form(node); !subject.empty()) {
+    violations.push_back(
+        {subject == about::kOutputs ? code::kUnsupportedOutput
+         : subject == about::kInput ? code::kUnsupportedInput
+                                    : code::kUnsupportedAttribute,
+         Severity::error, subject,
+         fmt::format("{} is placed on the GPU, whose kernel then refuses {}", node.qualified_type(), subject)});
+  }
   if ((node.op == Op::Concat || node.op == Op::Split) &&
       std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
     violations.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,

@@ -35,8 +35,10 @@ enum class DType : std::int32_t {
   float8e8m0,
   uint2,
   int2,
+  float6e2m3,
+  float6e3m2,
 };
-inline constexpr int kDTypeCount = static_cast<int>(DType::int2) + 1;
+inline constexpr int kDTypeCount = static_cast<int>(DType::float6e3m2) + 1;
 
 // Undefined for a code that this release does not know.
 DType dtype_from_code(std::int64_t code);

@@ -72,6 +72,23 @@ class ConvertedBytes final : public ByteSource {
   DType dtype_;
 };
 
+class CentredNibbles final : public ByteSource {
+ public:
+  explicit CentredNibbles(Tensor bytes) : bytes_(std::move(bytes)) {}
+
+  int recipe_depth() const override { return bytes_.recipe_depth() + 1; }
+
+  std::string_view view(std::uint64_t offset, std::uint64_t size, std::string& scratch) const override {
+    std::string source_scratch;
+    scratch = bytes_.view(offset, size, source_scratch);
+    for (char& pair : scratch) pair = static_cast<char>(pair ^ 0x88);
+    return scratch;
+  }
+
+ private:
+  Tensor bytes_;
+};
+
 class ScaledBytes final : public ByteSource {
  public:
   ScaledBytes(Tensor tensor, std::vector<double> factors, std::uint64_t run)
@@ -114,6 +131,10 @@ class ScaledBytes final : public ByteSource {
 };
 
 }  // namespace
+
+Tensor centred_nibbles(const Tensor& bytes, Ints shape) {
+  return {DType::int4, std::move(shape), std::make_shared<const CentredNibbles>(bytes)};
+}
 
 Tensor scaled(const Tensor& tensor, std::vector<double> factors, std::uint64_t run) {
   if (tensor.count() == 0 || std::ranges::count(factors, 1.0) == std::ssize(factors)) return tensor;

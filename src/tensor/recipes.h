@@ -19,6 +19,9 @@ Tensor scaled(const Tensor& tensor, std::vector<double> factors, std::uint64_t r
 // Between  float types, rounding once.
 Tensor converted(const Tensor& tensor, DType dtype);
 
+// The 4-bit codes in a tensor of bytes, each less 8, as int4 of this shape.
+Tensor centred_nibbles(const Tensor& bytes, Ints shape);
+
 // What Cast gives between arithmetic types, computed at once. Nothing where the standard leaves it undefined.
 std::optional<Tensor> cast_elements(const Tensor& tensor, DType dtype);
 

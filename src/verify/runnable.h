@@ -17,7 +17,11 @@ enum class Arithmetic {
   simulated,  // in float32, rounded to the value's own type after every operator
 };
 
-// A file that runs a model with that arithmetic, and with its random draws pinned. It lasts as long as this object.
+// Whether the model's own file cannot be compared as it is: it draws random numbers, or its opset is too new.
+bool needs_adapting(const Graph& graph);
+
+// A file that runs a model with that arithmetic, with its random draws pinned, and at an opset that the bundled runtime
+// loads if the model has an equal form there. It lasts as long as this object.
 class Runnable {
  public:
   Runnable(const Candidate& written, Arithmetic arithmetic);
@@ -25,12 +29,14 @@ class Runnable {
   Runnable(Model& model, Arithmetic arithmetic);
 
   const std::filesystem::path& path() const { return staged_ ? staged_->runnable_path() : path_; }
+  bool was_lowered() const { return lowered_ != nullptr; }
 
  private:
   void stage(Model& model, Arithmetic arithmetic);
 
   std::filesystem::path path_;
   LoadedModel loaded_;
+  std::unique_ptr<Model> lowered_;
   std::optional<StagedModel> staged_;
 };
 

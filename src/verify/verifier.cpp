@@ -9,6 +9,7 @@
 #include "format/encode.h"
 #include "infer/nominal_size.h"
 #include "ir/interface.h"
+#include "ops/runtime_schema.h"
 #include "tensor/recipes.h"
 #include "transforms/retype/retype.h"
 #include "verify/batching.h"
@@ -37,6 +38,11 @@ Feeds fitted_to(const Candidate& side, Feeds feeds) {
     data = in_type_of(input->dtype(), in_type(std::move(data), element_type(input->type)));
   }
   return feeds;
+}
+
+bool gives_doubles(const Graph& graph, const std::string& name) {
+  const auto found = std::ranges::find(graph.outputs(), name, &Value::name);
+  return found != graph.outputs().end() && element_type((*found)->type) == DType::float64;
 }
 
 std::set<std::string_view> computed_names(const Graph& graph) {
@@ -94,7 +100,7 @@ std::optional<std::string> Verifier::prepare() {
   const bool has_halves = has_half_floats(*original_.repaired);
   const bool simulates = has_halves && narrows_;
   std::optional<std::string> refusal;
-  if (!original_.path.empty() && !simulates && !has_draws_to_pin(original_.repaired->graph())) {
+  if (!original_.path.empty() && !simulates && !needs_adapting(original_.repaired->graph())) {
     refusal = try_reference(original_.path);
     if (!refusal || !(original_.was_repaired || has_halves)) return refusal;
   }
@@ -133,7 +139,7 @@ std::vector<Feeds> Verifier::feeds_for(const Candidate& side) const {
 std::string Verifier::lacking_operator(Model& candidate) const {
   std::set<std::string> unknown;
   for_each_node(candidate, [&](const Node& node) {
-    if (!node.domain.empty() && node.schema == nullptr && node.function == nullptr)
+    if (!node.domain.empty() && !is_standard_operator(node) && node.function == nullptr)
       unknown.insert(node.qualified_type());
   });
   for_each_node(*original_.repaired, [&](const Node& node) { unknown.erase(node.qualified_type()); });
@@ -159,8 +165,11 @@ Results Verifier::run(const Candidate& side, const std::vector<std::string>& pro
     const Batch batch(samples, i, side);
     const std::vector<RuntimeValue> outputs =
         is_known ? reference_->outputs[i] : session->run(fitted_to(side, batch.feeds()), own_names);
-    for (size_t slot = 0; slot < names.size(); ++slot)
-      results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
+    for (size_t slot = 0; slot < names.size(); ++slot) {
+      RuntimeValue& result = results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
+      if (side.has_narrowed_doubles && gives_doubles(original_.repaired->graph(), names[slot]))
+        result = in_type(result, DType::float64);
+    }
   }
   return results;
 }
@@ -267,6 +276,9 @@ Verification Verifier::check(const Candidate& candidate) {
     compare_with(candidate.at(runnable.path()), verdict, true);
     if (has_draws_to_pin(original_.repaired->graph()))
       verdict.notes.emplace_back("both models ran with their random numbers held at a constant");
+    if (runnable.was_lowered())
+      verdict.notes.push_back(
+          fmt::format("it ran at opset {}, the newest that the bundled runtime loads", newest_runtime_opset()));
     if (!candidate.batch_axes.empty())
       verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
     if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;

@@ -76,8 +76,7 @@ def test_operator(folder, form, optimize):
         assert tool.mended_by_target(tool.check_file(result.output, *FORMS[form])) == []
 
 
-def test_check_predicts_which_models_lack_a_cpu_kernel(folder, tmp_path):
-    onnx.save(operator_tests.at_loadable_ir_version(folder), tmp_path / "model.onnx")
-    findings = tool.check_file(tmp_path / "model.onnx", "--target", "cpu")["findings"]
+def test_check_predicts_which_models_lack_a_cpu_kernel(folder):
+    findings = tool.check_file(folder / "model.onnx", "--target", "cpu")["findings"]
     is_predicted = any(finding["code"].startswith("unsupported-") for finding in findings)
     assert is_predicted == operator_tests.runtime_lacks_kernel(folder)

@@ -22,7 +22,7 @@ ARRAYS = [
 
 def models():
     found = [oracle.load(path) for path in sorted(TESTS.glob("cases/*/*.onnx*"))]
-    found += map(oracle.load, sorted((Path(onnx.backend.test.__file__).parent / "data").glob("*/*/model.onnx")))
+    found += map(oracle.load, (folder / "model.onnx" for folder in operator_tests.FOLDERS))
     found += (random_model(seed)[0] for seed in range(50))
     for path in sorted(TESTS.glob("rules/*.onnxtxt")):
         found += map(

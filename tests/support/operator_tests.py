@@ -1,23 +1,46 @@
 """Reads ONNX's own operator tests, and finds out what the runtime makes of them."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.backend.test
 import onnxruntime
+from devtools import environment
 from onnx import numpy_helper
 
 from support import oracle
 
-DATA = Path(onnx.backend.test.__file__).parent / "data"
-FOLDERS = sorted(
-    path.parent
-    for group in ("node", "pytorch-converted", "pytorch-operator")
-    for path in (DATA / group).glob("*/model.onnx")
+def as_proto(data, value):
+    if isinstance(data, onnx.TensorProto):
+        return data
+    if value.type.HasField("tensor_type"):
+        return numpy_helper.from_array(np.asarray(data), value.name)
+    convert = numpy_helper.from_list if value.type.HasField("sequence_type") else numpy_helper.from_optional
+    return convert(data, value.name)
+
+
+def generate(folder):
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases()
+    for case in cases:
+        data_set = folder / case.name / "test_data_set_0"
+        data_set.mkdir(parents=True)
+        onnx.save(case.model, data_set.parent / "model.onnx")
+        for kind, items in zip(("input", "output"), case.data_sets[0]):
+            for index, (data, value) in enumerate(zip(items, getattr(case.model.graph, kind))):
+                (data_set / f"{kind}_{index}.pb").write_bytes(as_proto(data, value).SerializeToString())
+
+
+# ONNX ships the code that makes them, which takes half a minute.
+DATA = environment.made_once(
+    environment.cache_folder() / f"operator-tests-{onnx.__version__.replace('.', '-')}", "ONNX's operator tests", generate
 )
+FOLDERS = sorted(path.parent for path in DATA.glob("*/model.onnx"))
 
 
 def read(folder, kind, values):
@@ -83,17 +106,11 @@ def runtime_passes(folder, with_constant_inputs):
     return True
 
 
-def at_loadable_ir_version(folder):
-    model = onnx.load(folder / "model.onnx")
-    model.ir_version = min(model.ir_version, 13)
-    return model
-
-
 @cache
 def runtime_lacks_kernel(folder):
     """None if the model fails to load for another reason."""
     try:
-        load(at_loadable_ir_version(folder))
+        load(onnx.load(folder / "model.onnx"))
     except Exception as error:
         return True if "Could not find an implementation" in str(error) or "Kernel not found" in str(error) else None
     return False

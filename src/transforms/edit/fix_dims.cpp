@@ -61,7 +61,10 @@ void fix_input_dims(Context& context, const OptimizeOptions& options) {
     const Value& input = input_named(graph, name, "--input-shape");
     if (!input.declared->type.is_tensor())
       fail_usage("--input-shape names {}, which is no tensor\nUse --dim for its named dims.", quote(name));
-    check_shape_fits(input, shape, "--input-shape");
+    // A static size may be replaced. Whether the graph allows that shows when it is inferred.
+    const std::optional<Shape>& declared = input.declared->type.shape;
+    if (input.is_initializer() || !declared || declared->size() != shape.size() || !element_count(shape))
+      check_shape_fits(input, shape, "--input-shape");
     note_named_dims(input, shape, options, sizes);
   }
   for (Value* input : graph.inputs()) {

@@ -4,6 +4,7 @@
 
 #include "rewrite/apply_rules.h"
 #include "rewrite/emit.h"
+#include "transforms/legalize/legal_rules.h"
 
 namespace onnxsmith {
 namespace {
@@ -52,6 +53,13 @@ Outcome expand_fused_convolution(const Node& node, Rewriter& rw) {
   if (activation->op == Op::Clip)
     return rw.replace(node, emit_clip(rw, *result, {settings[0].floats[0], settings[1].floats[0]}));
   return rw.replace(node, rw.emit(activation->op, {result}, settings));
+}
+
+std::vector<Rule> fused_convolution_rules() {
+  const auto where_lacking = [](const Node& node, Rewriter& rw) {
+    return rw.violates(node, about::kOperator) ? expand_fused_convolution(node, rw) : Outcome::no_match;
+  };
+  return {{kExpandFusedConv, {Op::Other}, where_lacking}};
 }
 
 void expand_fused_convolutions(Context& context) {

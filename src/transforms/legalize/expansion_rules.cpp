@@ -71,7 +71,8 @@ Outcome expand_is_inf(const Node& node, Rewriter& rw) {
   const Value& x = node.input(0);
   const bool positive = node.integer("detect_positive", 1) != 0;
   const bool negative = node.integer("detect_negative", 1) != 0;
-  if (!rw.violates(node, about::kOperator) || !is_float(x.dtype()) || !(positive || negative)) return Outcome::no_match;
+  const bool is_lacking = rw.violates(node, about::kOperator) || rw.violates(node, about::kType);
+  if (!is_lacking || !is_float(x.dtype()) || !(positive || negative)) return Outcome::no_match;
   const Value& signed_x = positive && negative ? rw.emit(Op::Abs, {&x}) : positive ? x : rw.emit(Op::Neg, {&x});
   return rw.replace(node, rw.emit(Op::Greater, {&signed_x, &emit_scalar(rw, x.dtype(), largest_finite(x.dtype()))}));
 }
@@ -102,6 +103,8 @@ std::unique_ptr<Model> acceptable_definition(const Node& node, const Constraints
   for (const Node& part : definition->graph().nodes()) {
     if (part.op == Op::Other) return nullptr;
   }
+  // What an earlier opset lacks of it is spelled out in turn.
+  if (constraints.opset_ceiling() < node.graph().opset()) return definition;
   for (const Node* part : nodes_on_data(definition->graph())) {
     const bool goes =
         part->op == Op::Identity || part->op == Op::CastLike || (part->op == Op::Sum && part->inputs().size() <= 2);

@@ -12,7 +12,8 @@ std::vector<Rule> resize_rules();
 std::vector<Rule> operand_rules();
 std::vector<Rule> type_rules();
 std::vector<Rule> expansion_rules();
-std::vector<Rule> nonstandard_rules();
+std::vector<Rule> fused_convolution_rules();
+std::vector<Rule> loop_rules();
 
 // Where the standard leaves the order open, the reference needs this rule too, so that both choose alike.
 Rule sort_top_k_rule();

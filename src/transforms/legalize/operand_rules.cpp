@@ -8,6 +8,8 @@
 #include "infer/value_range.h"
 #include "ops/einsum.h"
 #include "ops/operands.h"
+#include "ops/schema.h"
+#include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "transforms/legalize/legal_rules.h"
 
@@ -30,6 +32,19 @@ Outcome sort_top_k(const Node& node, Rewriter& rw) {
 Outcome drop_default_reduction(const Node& node, Rewriter& rw) {
   if (node.text("reduction", "") != "none" || !rw.violates(node, "reduction")) return Outcome::no_match;
   return rw.replace(node, rw.emit_like(node, operands_of(node), {}, "reduction"));
+}
+
+// Some importers misread an attribute that is given, and others assume another default for one that is not.
+Outcome restate_default(const Node& node, Rewriter& rw) {
+  for (const Schema::AttributeSpec& spec : node.schema->attributes) {
+    const Attribute* given = node.attribute(spec.name);
+    if (!spec.fallback || (given != nullptr && !node.schema->is_default(*given)) || !rw.violates(node, spec.name))
+      continue;
+    const Value& result = given != nullptr ? rw.emit_like(node, operands_of(node), {}, spec.name)
+                                           : rw.emit_like(node, operands_of(node), {*spec.fallback});
+    if (!rw.violates(*result.producer(), spec.name)) return rw.replace(node, result);
+  }
+  return Outcome::no_match;
 }
 
 std::optional<Ints> constant_pads(const Node& node) { return pads_of(node) ? to_ints(*pads_of(node)) : std::nullopt; }
@@ -133,17 +148,15 @@ Outcome relabel_einsum(const Node& node, Rewriter& rw) {
   return rw.replace(node, rw.emit_like(node, operands_of(node), {{"equation", equation}}));
 }
 
-Outcome densify_constant(const Node& node, Rewriter& rw) {
+std::optional<Tensor> dense_form(const SparseTensor& sparse) {
   constexpr std::uint64_t kMostElements = 1 << 24;
-  const Attribute* attribute = node.attribute("sparse_value");
-  if (attribute == nullptr || !rw.violates(node, "sparse_value")) return Outcome::no_match;
-  const auto& [values, indices, shape, extra] = attribute->sparse_tensors.front();
+  const auto& [values, indices, shape, extra] = sparse;
   const std::uint64_t width = byte_width(values.tensor.dtype());
   const std::uint64_t count = element_count(shape).value_or(UINT64_MAX);
   const size_t coordinates = indices.tensor.rank() == 2 ? shape.size() : 1;
   if (width == 0 || count > kMostElements || indices.tensor.dtype() != DType::int64 ||
       indices.tensor.count() != values.tensor.count() * coordinates)
-    return Outcome::no_match;
+    return std::nullopt;
 
   const Ints positions = indices.tensor.ints();
   const std::string given = values.tensor.bytes();
@@ -152,10 +165,22 @@ Outcome densify_constant(const Node& node, Rewriter& rw) {
     std::uint64_t position = 0;
     for (size_t axis = 0; axis < coordinates; ++axis)
       position = position * (axis > 0 ? shape[axis] : 0) + positions[i * coordinates + axis];
-    if (position >= count) return Outcome::no_match;
+    if (position >= count) return std::nullopt;
     bytes.replace(position * width, width, given, i * width, width);
   }
-  return rw.replace(node, rw.constant(Tensor(values.tensor.dtype(), shape, std::move(bytes))));
+  return Tensor(values.tensor.dtype(), shape, std::move(bytes));
+}
+
+Outcome densify_constant(const Node& node, Rewriter& rw) {
+  const Attribute* attribute = node.op == Op::Constant ? node.attribute("sparse_value") : nullptr;
+  const auto weight = std::ranges::find_if(
+      node.inputs(), [](const Value* input) { return input != nullptr && input->sparse && !input->is_input(); });
+  if ((attribute == nullptr && weight == node.inputs().end()) || !rw.violates(node, "sparse_value"))
+    return Outcome::no_match;
+  std::optional<Tensor> dense =
+      dense_form(attribute != nullptr ? attribute->sparse_tensors.front() : *(*weight)->sparse);
+  if (!dense) return Outcome::no_match;
+  return rw.replace_values({attribute != nullptr ? &node.output() : *weight}, {&rw.constant(std::move(*dense))});
 }
 
 // As many in each group as leaves no more groups than the limit.
@@ -222,6 +247,9 @@ std::vector<Rule> operand_rules() {
       {legalizing("drop-default-reduction", "reduction = \"none\" goes from a ScatterND"),
        {Op::ScatterND},
        drop_default_reduction},
+      {legalizing("restate-default", "a default is left out, or written out, for a target that would misread it"),
+       {Op::GridSample, Op::QuantizeLinear, Op::DequantizeLinear},
+       restate_default},
       {legalizing("expand-wrap-pad", "a Pad that wraps becomes Slices and Concats"), {Op::Pad}, expand_wrap_pad},
       {legalizing("spell-out-pad-axes", "the axes of a Pad become pads for every axis"), {Op::Pad}, spell_out_pad_axes},
       {legalizing("separate-conv-bias", "a bias that is computed becomes an Add", Fidelity::rounding),
@@ -236,7 +264,8 @@ std::vector<Rule> operand_rules() {
       {legalizing("relabel-einsum", "an Einsum gets lower-case labels and loses its ellipsis"),
        {Op::Einsum},
        relabel_einsum},
-      {legalizing("densify-constant", "a sparse Constant becomes a dense one"), {Op::Constant}, densify_constant},
+      {legalizing("densify-constant", "a sparse Constant or initializer becomes a dense one"), every_op(),
+       densify_constant},
       {legalizing("concat-to-tree", "a Concat of more than 7 operands becomes a tree of them"),
        {Op::Concat},
        concat_to_tree},

@@ -2,6 +2,7 @@
 
 #include "format/fields.h"
 #include "format/wire_reader.h"
+#include "ops/runtime_schema.h"
 
 namespace onnxsmith {
 namespace {
@@ -38,7 +39,7 @@ void strip_notes(Context& context) {
       if (value.stored) strip(value.stored->extra, {field::tensor::doc_string, field::tensor::metadata_props});
       if (!value.declared) return;
       strip_declaration(*value.declared);
-      if (value.is_input() || (value.producer() != nullptr && value.producer()->schema == nullptr)) return;
+      if (value.is_input() || (value.producer() != nullptr && !is_standard_operator(*value.producer()))) return;
       saved += std::ssize(value.name());
       value.declared.reset();
     });

@@ -17,5 +17,7 @@ void check_opset_request(std::int64_t current, std::int64_t wanted);
 // Sets the default domain's version, in functions too, and the IR version to match. The model must be inferred, and
 // must be inferred again afterwards. Throws a usage error that names the nodes in the way.
 void change_opset(Context& context, std::int64_t opset);
+// For an inferred model that was raised past opset 10. Throws a usage error if one has no standard form.
+void replace_retired_operators(Context& context);
 
 }  // namespace onnxsmith

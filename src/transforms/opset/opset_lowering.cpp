@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ops/operands.h"
 #include "ops/resize.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
 #include "rewrite/node_edits.h"
@@ -93,6 +94,46 @@ Problem slice_to_9(Node& node) {
   return problem.empty() ? make_axes_positive(node) : problem;
 }
 
+// The older Scatter counts its indices from the front only.
+Problem scatter_to_10(Node& node) {
+  const std::optional<std::int64_t> axis = axis_of(node, 0);
+  if (!axis) return "the rank of its input is unknown";
+  if (node.text("reduction", "none") != "none") return "it combines its updates, which takes opset 16";
+  Graph& graph = node.graph();
+  const auto add = [&](Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
+    return &graph.add_node(op, inputs, std::move(attributes), node.name + "_", &node).output();
+  };
+  const auto number = [&](std::int64_t value) {
+    return &graph.add_constant(Tensor::from_ints(DType::int64, {}, Ints{value}), "index");
+  };
+  Value* indices = add(Op::Cast, {&node.input(1)}, {{"to", DType::int64}});
+  Value* size = add(Op::Gather, {add(Op::Shape, {&node.input(0)}), number(*axis)});
+  node.set_input(1, add(Op::Where, {add(Op::Less, {indices, number(0)}), add(Op::Add, {indices, size}), indices}));
+  node.attributes = {{"axis", *axis}};
+  set_operator(node, Op::Scatter);
+  return {};
+}
+
+Problem hamming_window_to_28(Node& node) {
+  if (!has_early_hamming_coefficients(node)) return "its coefficients have no earlier form";
+  drop(node, "alpha");
+  drop(node, "beta");
+  return {};
+}
+
+// Without an operand it is always false, and with a plain one always true.
+Problem optional_to_17(Node& node) {
+  const Value* operand = node.optional_input(0);
+  if (operand != nullptr && (operand->type.kind == Type::Kind::optional || operand->type.kind == Type::Kind::unknown))
+    return {};
+  if (node.op == Op::OptionalHasElement) {
+    drop_inputs_from(node, 0);
+    set_constant(node, 0, Tensor::from_ints(DType::boolean, {}, Ints{operand != nullptr ? 1 : 0}), "has_element");
+  }
+  set_operator(node, Op::Identity);
+  return {};
+}
+
 Problem top_k_to_9(Node& node) {
   const std::optional<Ints> k = ints_in(&node.input(1));
   if (!k || k->size() != 1) return "its K is not constant";
@@ -177,14 +218,7 @@ Problem quantization_to_12(Node& node) {
 
 // Without allowzero, a 0 stands for the input's dim.
 Problem reshape_to_13(Node& node) {
-  const std::optional<Shape> target = dims_in(&node.input(1));
-  const Shape from = node.input(0).type.shape.value_or(Shape());
-  bool is_same = target.has_value();
-  for (size_t axis = 0; is_same && axis < target->size(); ++axis) {
-    is_same = provably_different((*target)[axis], 0) || (axis < from.size() && from[axis] == (*target)[axis]);
-  }
-  if (!is_same && node.integer("allowzero", 0) != 0)
-    return "it needs allowzero for a dynamic dim that may be 0, which --dim would fix";
+  if (needs_allowzero(node)) return "it needs allowzero, and the length of its target is unknown";
   drop(node, "allowzero");
   return {};
 }
@@ -259,6 +293,14 @@ bool takes(const Parameter& parameter, const Type& type) {
 // The latest first.
 const std::vector<Lowering>& lowerings() {
   static const std::vector<Lowering> all{
+      {29, {Op::Gemm}, [](Node& node) { return unless(node.input(0).rank() != 2); }},
+      {29, {Op::HammingWindow}, hamming_window_to_28},
+      {29,
+       {Op::ScatterElements, Op::ScatterND},
+       [](Node& node) { return unless(node.text("reduction", "") == "mean"); }},
+      {28,
+       {Op::Mod},
+       [](Node& node) { return unless(!is_integer(node.input(0).dtype()) && node.integer("fmod", 0) == 0); }},
       {22, {Op::MaxPool, Op::AveragePool, Op::LpPool}, pool_to_21},
       {20, {Op::DFT}, dft_to_19},
       {20, {Op::GridSample}, grid_sample_to_19},
@@ -277,6 +319,7 @@ const std::vector<Lowering>& lowerings() {
        [](Node& node) { return unless(node.text("coordinate_transformation_mode", "") == "half_pixel_symmetric"); }},
       {18, reduction_ops(), [](Node& node) { return node.op == Op::ReduceSum ? Problem() : axes_to_attribute(node); }},
       {18, {Op::Split}, split_to_17},
+      {18, {Op::OptionalGetElement, Op::OptionalHasElement}, optional_to_17},
       {18, {Op::LpPool}, drop_unit_dilations},
       {18,
        {Op::ScatterElements, Op::ScatterND},
@@ -293,6 +336,7 @@ const std::vector<Lowering>& lowerings() {
       {11, {Op::Pad}, pad_to_10},
       {11, {Op::Gemm}, gemm_to_10},
       {11, {Op::Gather}, gather_to_10},
+      {11, {Op::ScatterElements}, scatter_to_10},
       {11, {Op::Resize}, resize_to_10},
       {11, reduction_ops(), make_axes_positive},
       {11,
@@ -318,6 +362,10 @@ std::string lower_to_opset(Node& node, std::int64_t from, std::int64_t to) {
   const Schema* schema = find_schema("", node.op_type, from);
   if (schema != nullptr && schema == find_schema("", node.op_type, to)) return {};
   if (schema == nullptr && op_from_name(node.op_type) == Op::Other) return {};
+  if (schema != nullptr && schema->since_version > kNewestReviewedOpset)
+    return "this version of it is newer than this onnxsmith knows";
+  // The runtime has a few operators ahead of the standard.
+  if (is_runtime_operator(node)) return {};
   if (node.op == Op::Other) return "its form has changed, and it has an attribute that is unknown or set by a caller";
 
   for (const Lowering& lowering : lowerings()) {

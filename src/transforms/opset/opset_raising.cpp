@@ -5,6 +5,7 @@
 
 #include "ir/graph.h"
 #include "ops/operands.h"
+#include "ops/runtime_schema.h"
 #include "ops/traits.h"
 #include "rewrite/node_edits.h"
 #include "tensor/movement.h"
@@ -65,8 +66,34 @@ Problem top_k_to_input(Node& node) {
 }
 
 Problem drop_spatial(Node& node) {
-  if (node.integer("spatial", 1) != 1) return "spatial = 0 has no later form";
+  const bool is_per_channel = node.integer("spatial", 1) == 1;
   drop(node, "spatial");
+  if (!is_per_channel && node.outputs().size() > 1) return "in training, spatial = 0 has no later form";
+  if (is_per_channel || node.input(1).rank() == 1) return {};
+  // Each element of a sample has parameters of its own, so each becomes a channel.
+  Graph& graph = node.graph();
+  const auto add = [&](Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
+    return &graph.add_node(op, inputs, std::move(attributes), node.name + "_", &node).output();
+  };
+  Value* flat = &graph.add_constant(Tensor::list(Ints{-1}), "shape");
+  std::vector<Value*> inputs{add(Op::Flatten, {&node.input(0)})};
+  for (size_t slot = 1; slot < node.inputs().size(); ++slot)
+    inputs.push_back(add(Op::Reshape, {&node.input(slot), flat}));
+  supersede(node, *add(Op::Reshape,
+                       {add(Op::BatchNormalization, inputs, node.attributes), add(Op::Shape, {&node.input(0)})}));
+  return {};
+}
+
+// The experimental one, which the runtime has kept.
+Problem mean_variance_to_9(Node& node) {
+  if (node.integer("normalize_variance", 1) == 0) return "normalize_variance = 0 has no later form";
+  node.attributes = {{"axes", node.integer("across_channels", 0) != 0 ? Ints{0, 1, 2, 3} : Ints{0, 2, 3}}};
+  return {};
+}
+
+Problem hamming_window_to_29(Node& node) {
+  set(node, {"alpha", kEarlyHammingAlpha});
+  set(node, {"beta", kEarlyHammingBeta});
   return {};
 }
 
@@ -172,6 +199,7 @@ Problem group_normalization_to_21(Node& node) {
 const std::vector<OpsetChange>& changes() {
   static const std::vector<OpsetChange> all{
       {9, {Op::BatchNormalization}, drop_spatial},
+      {9, {Op::MeanVarianceNormalization}, mean_variance_to_9},
       {9, {Op::Upsample}, [](Node& node) { return move_to_input(node, "scales", 1); }},
       {9, {Op::Scan}, [](Node&) { return Problem("a Scan over batches has no later form"); }},
       {10, {Op::Slice}, slice_to_inputs},
@@ -214,24 +242,20 @@ const std::vector<OpsetChange>& changes() {
       {20, {Op::DFT}, dft_to_20},
       {20, {Op::GridSample}, grid_sample_to_20},
       {21, {Op::GroupNormalization}, group_normalization_to_21},
+      {29, {Op::HammingWindow}, hamming_window_to_29},
   };
   return all;
-}
-
-// The experimental operators that ONNX dropped at opset 10.
-bool is_retired(const Node& node) {
-  constexpr std::array<std::string_view, 11> kRetired{
-      "Affine",          "ATen",        "ConstantFill",       "Crop",  "DynamicSlice", "GRUUnit",
-      "GivenTensorFill", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"};
-  return std::ranges::count(kRetired, node.op_type) > 0;
 }
 
 }  // namespace
 
 std::string_view raise_to_opset(Node& node, std::int64_t from, std::int64_t to) {
-  if (from < 10 && to >= 10 && is_retired(node)) return "the operator was retired at opset 10";
+  const Schema* later = find_schema("", node.op_type, to);
+  if (later != nullptr && later->since_version > std::max(from, kNewestReviewedOpset))
+    return "its later version is newer than this onnxsmith knows";
   // libonnx marks the first GroupNormalization as deprecated, so it has no schema.
-  const bool is_understood = node.op != Op::Other || node.op_type == "GroupNormalization" || node.op_type == "Resize";
+  const bool is_understood = node.op != Op::Other || is_runtime_operator(node) ||
+                             node.op_type == "GroupNormalization" || node.op_type == "Resize";
   for (const OpsetChange& change : changes()) {
     if (node.is_erased() || change.opset <= from || change.opset > to ||
         std::ranges::count(change.ops, op_from_name(node.op_type)) == 0)

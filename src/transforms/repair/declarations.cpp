@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "infer/runtime_shapes.h"
+
 namespace onnxsmith {
 namespace {
 
@@ -81,7 +83,7 @@ void correct(Declaration& declared, const Value& value, const Type& inferred, Jo
 
 bool comes_from_unknown_operator(const Value& value) {
   const Node* producer = value.producer();
-  return producer != nullptr && producer->schema == nullptr && producer->function == nullptr;
+  return producer != nullptr && !is_inferred(*producer) && producer->function == nullptr;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "ir/limits.h"
 #include "transforms/repair/declarations.h"
+#include "transforms/repair/repair_forms.h"
 #include "transforms/repair/repair_reshape.h"
 #include "transforms/repair/repair_structure.h"
 #include "transforms/repair/repair_types.h"
@@ -20,6 +21,8 @@ void run_repairs(Context& context, const ReadNotes& notes) {
   do {
     steps = context.journal.steps().size();
     context.inferrer.infer_model([&](Node& node) {
+      repair_form(node, context);
+      if (node.is_erased()) return;
       types.repair_inputs(node);
       repair_reshape_target(node, context.inferrer, context.journal);
     });
@@ -35,7 +38,7 @@ Pass repair(const ReadNotes& notes) {
   return {"repair",
           {&kCollapseRepeats, &kRenameShadowingValues, &kNormalizeDefaultDomain, &kListInitializers, &kAddOpsetImports,
            &kSortNodes, &kNameNodes, &kBindSubgraphOutputs, &kRestoreFloat32, &kCastMixedFloats, &kFixReshapeTarget,
-           &kRefreshValueInfo, &kCorrectOutputTypes},
+           &kRefreshValueInfo, &kCorrectOutputTypes, &kFixOpsetImports, &kMatchOpsetForm, &kCastMixedTypes},
           [&notes](Context& context) { run_repairs(context, notes); }};
 }
 

@@ -32,6 +32,27 @@ std::int64_t count_below(std::int64_t bound, const Value& value, int depth = 0) 
   return count;
 }
 
+// The default of an input stays that input's, so it is mended where it is. Only Reshapes may read it, as their target.
+void repair_default_target(Node& reshape, Journal& journal) {
+  Value& target = reshape.input(1);
+  if (!target.stored || !target.is_input() || target.dtype() != DType::int64 ||
+      target.stored->tensor.count() > kMaxRank)
+    return;
+  Ints entries = target.stored->tensor.ints();
+  const auto negative = std::ranges::min_element(entries);
+  if (negative == entries.end() || *negative >= -1) return;
+  const auto is_target = [](const Use& use) { return use.node->op == Op::Reshape && use.slot == 1; };
+  if (std::ranges::count_if(entries, [](std::int64_t entry) { return entry < 0; }) > 1 ||
+      !std::ranges::all_of(target.uses(), is_target)) {
+    return journal.warn("the default target of the " + reshape.describe() +
+                        " has an entry below -1, and what it means cannot be told");
+  }
+  *negative = -1;
+  journal.perform(kFixReshapeTarget, reshape.name, [&] {
+    target.stored->tensor = Tensor::from_ints(DType::int64, target.stored->tensor.shape(), entries);
+  });
+}
+
 Value& mended(Value& value, Node& reshape, Inferrer& inferrer) {
   Graph& graph = reshape.graph();
   if (count_below(-1, value) == 0) return value;
@@ -57,7 +78,9 @@ Value& mended(Value& value, Node& reshape, Inferrer& inferrer) {
 }  // namespace
 
 void repair_reshape_target(Node& node, Inferrer& inferrer, Journal& journal) {
-  if (node.op != Op::Reshape || count_below(-1, node.input(1)) == 0) return;
+  if (node.op != Op::Reshape) return;
+  repair_default_target(node, journal);
+  if (count_below(-1, node.input(1)) == 0) return;
   Value& target = node.input(1);
   if (count_below(0, target) > 1) {
     return journal.warn("the " + node.describe() +

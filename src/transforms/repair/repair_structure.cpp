@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/fail.h"
 #include "ir/sort.h"
 #include "ops/resolve.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 
 namespace onnxsmith {
@@ -55,6 +57,52 @@ void add_opset_imports(Model& model, Journal& journal) {
   }
 }
 
+// The runtime's own domain has only ever had one version.
+bool is_unheard_of(const OpsetImport& import) {
+  const std::int64_t newest = import.domain == kRuntimeDomain ? 1 : newest_opset(import.domain);
+  return newest != 0 && import.version > newest;
+}
+
+// The default domain stays, as every tool expects it.
+void drop_imports(Context& context, bool (*is_unwanted)(const OpsetImport&)) {
+  std::set<std::string> used{""};
+  for_each_node(context.model, [&](const Node& node) {
+    if (!node.domain.empty()) used.insert(node.domain);
+  });
+  for (Graph* root : context.model.roots()) {
+    std::erase_if(root->opsets, [&](const OpsetImport& import) {
+      return !used.contains(import.domain) && is_unwanted(import) && root->opsets.size() > 1 &&
+             context.journal.perform(kFixOpsetImports, import.domain, [] {});
+    });
+  }
+}
+
+void fix_opset_imports(Context& context) {
+  drop_imports(context, is_unheard_of);
+  for (Graph* root : context.model.roots()) {
+    for (OpsetImport& import : root->opsets) {
+      if (import.domain == kRuntimeDomain && is_unheard_of(import))
+        context.journal.perform(kFixOpsetImports, import.domain, [&] { import.version = 1; });
+    }
+  }
+}
+
+void warn_of_newer_opsets(Context& context) {
+  const std::int64_t opset = context.model.graph().opset();
+  if (opset > newest_opset("")) {
+    return context.journal.warn(fmt::format(
+        "opset {} is newer than the {} that this onnxsmith knows, so no operator was inferred, simplified, fused or "
+        "converted; only dead code and repeated weights can go. A newer onnxsmith may do the rest",
+        opset, newest_opset("")));
+  }
+  if (opset <= kNewestReviewedOpset) return;
+  for_each_node(context.model, [&](const Node& node) {
+    if (node.domain.empty() && node.schema != nullptr && node.schema->since_version > kNewestReviewedOpset)
+      context.journal.warn(fmt::format("{} has changed since opset {}, so its nodes are left as they are", node.op_type,
+                                       kNewestReviewedOpset));
+  });
+}
+
 void name_nodes(Graph& root, Journal& journal) {
   std::vector<Node*> nameless;
   for_each_node(root, [&](Node& node) {
@@ -88,16 +136,18 @@ void repair_structure(Context& context, const ReadNotes& notes) {
   for (const std::string& name : notes.aliased_domains) context.journal.record(kNormalizeDefaultDomain, name);
   for (const std::string& name : notes.unlisted_initializers) context.journal.record(kListInitializers, name);
   add_opset_imports(context.model, context.journal);
+  fix_opset_imports(context);
   const std::vector<const Node*> moved = sort_nodes(context.model);
   for (Graph* root : context.model.roots()) name_nodes(*root, context.journal);
   for (const Node* node : moved) context.journal.record(kSortNodes, node->name);
   for_each_graph(context.model, [&](Graph& graph) { bind_outputs(graph, context.journal); });
   resolve_operators(context.model);
 
-  if (const std::int64_t opset = context.model.graph().opset(); opset > newest_opset("")) {
-    context.journal.warn(
-        fmt::format("opset {} is newer than this onnxsmith knows, so its operators are left as they are", opset));
-  }
+  warn_of_newer_opsets(context);
+}
+
+void drop_unused_imports(Context& context) {
+  drop_imports(context, [](const OpsetImport&) { return true; });
 }
 
 }  // namespace onnxsmith

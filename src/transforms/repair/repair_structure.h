@@ -18,6 +18,10 @@ inline constexpr RuleInfo kListInitializers{"list-initializers", "before IR 4, e
                                             Fidelity::exact, Phase::repair, true};
 inline constexpr RuleInfo kAddOpsetImports{"add-opset-imports", "a domain that is used but not imported gets an import",
                                            Fidelity::assumed, Phase::repair, true};
+inline constexpr RuleInfo kFixOpsetImports{"fix-opset-imports",
+                                           "an import of a version that does not exist goes if nothing uses it, and so "
+                                           "does any unused one for an older runtime",
+                                           Fidelity::exact, Phase::repair};
 inline constexpr RuleInfo kSortNodes{"sort-nodes", "every node comes after those that it reads", Fidelity::exact,
                                      Phase::repair, true};
 inline constexpr RuleInfo kNameNodes{"name-nodes",
@@ -32,5 +36,8 @@ inline constexpr RuleInfo kBindSubgraphOutputs{
 // Turns a model as read into one that every other pass can rely on: sorted, with unique node names and with its
 // operators resolved. What cannot be mended is an input error.
 void repair_structure(Context& context, const ReadNotes& notes);
+
+// An older runtime refuses even an unused import of a version that it lacks.
+void drop_unused_imports(Context& context);
 
 }  // namespace onnxsmith

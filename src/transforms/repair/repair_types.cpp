@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "infer/value_range.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
 #include "rewrite/graph_edits.h"
@@ -76,12 +77,84 @@ DType wider_of(DType a, DType b) {
   return b == DType::float64 ? b : DType::float32;
 }
 
+std::optional<Tensor> small_constant_in(DType dtype, const Value& value) {
+  if (value.constant() == nullptr || value.constant()->count() > kLargestConvertedConstant) return std::nullopt;
+  return is_float(value.dtype()) ? converted(*value.constant(), dtype) : cast_elements(*value.constant(), dtype);
+}
+
+DType promoted(DType a, DType b) {
+  if (a == DType::undefined || a == DType::boolean || a == b) return b;
+  if (b == DType::boolean) return a;
+  if (is_float(a) || is_float(b)) return !is_float(a) ? b : !is_float(b) ? a : wider_of(a, b);
+  if (is_unsigned(a) == is_unsigned(b)) return bit_width(a) > bit_width(b) ? a : b;
+  const DType signed_type = is_unsigned(a) ? b : a;
+  return bit_width(signed_type) > bit_width(is_unsigned(a) ? a : b) ? signed_type : DType::int64;
+}
+
+// The type of a zero point says what the codes mean, so a mismatch there cannot be cast away.
+bool is_quantization_type(const Node& node, int group) {
+  return std::ranges::any_of(node.schema->inputs, [&](const Parameter& each) {
+    return each.group == group && each.name.ends_with("zero_point");
+  });
+}
+
 }  // namespace
 
 void TypeRepair::repair_inputs(Node& node) {
   if (!type_violation(node)) return;
   restore_float32(node);
   for (const Parameter& parameter : node.schema->inputs) unify_group(node, parameter.group);
+  if (!has_cast(node.graph(), DType::int64)) return;
+  for (const Parameter& parameter : node.schema->inputs) promote_group(node, parameter.group);
+  widen_integers(node);
+}
+
+// As PyTorch and NumPy do, whose exporters leave such nodes: a float wins over an integer, and else the wider type.
+// A constant yields to the computed operands where their type holds it.
+void TypeRepair::promote_group(Node& node, int group) {
+  const std::vector<size_t> slots = slots_of_group(node, group);
+  DType of_all = DType::undefined;
+  DType of_computed = DType::undefined;
+  bool is_mixed = false;
+  for (const size_t slot : slots) {
+    const Value& input = node.input(slot);
+    if (!is_arithmetic(input.dtype())) return;
+    is_mixed = is_mixed || input.dtype() != node.input(slots.front()).dtype();
+    of_all = promoted(of_all, input.dtype());
+    if (input.constant() == nullptr) of_computed = promoted(of_computed, input.dtype());
+  }
+  const auto yields = [&](size_t slot) {
+    const Tensor* constant = node.input(slot).constant();
+    if (constant == nullptr || constant->dtype() == of_computed) return true;
+    if (is_float(constant->dtype())) return is_float(of_computed) && fits_in(of_computed, *constant);
+    return of_computed != DType::boolean && fits(range_of(node.input(slot)), of_computed);
+  };
+  const DType chosen = of_computed != DType::undefined && std::ranges::all_of(slots, yields) ? of_computed : of_all;
+  const auto has_half = [&](size_t slot) { return is_half(node.input(slot).dtype()); };
+  const auto has_float = [&](size_t slot) { return is_float(node.input(slot).dtype()); };
+  // Those are for cast-mixed-floats, which may be switched off.
+  if (std::ranges::all_of(slots, has_float) && std::ranges::any_of(slots, has_half)) return;
+  if (!is_mixed || !node.schema->input(slots.front())->accepts(chosen) || is_quantization_type(node, group)) return;
+  journal_.perform(kCastMixedTypes, node.name, [&] {
+    for (const size_t slot : slots) {
+      if (node.input(slot).dtype() != chosen) convert_input(node, slot, chosen);
+    }
+  });
+}
+
+// An int32 shape, or a uint8 condition.
+void TypeRepair::widen_integers(Node& node) {
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    const Value* input = node.inputs()[slot];
+    const Parameter& parameter = *node.schema->input(slot);
+    if (input == nullptr || !is_integer(input->dtype()) || parameter.accepts(input->dtype())) continue;
+    const bool is_result_type = parameter.group >= 0 && parameter.group == node.schema->output(0)->group;
+    const bool is_condition = parameter.dtypes.count() == 1 && parameter.accepts(DType::boolean);
+    if (!is_condition && (is_result_type || !parameter.accepts(DType::int64) || input->dtype() == DType::uint64))
+      continue;
+    journal_.perform(kCastMixedTypes, node.name,
+                     [&] { convert_input(node, slot, is_condition ? DType::boolean : DType::int64); });
+  }
 }
 
 void TypeRepair::restore_float32(Node& node) {
@@ -128,12 +201,12 @@ void TypeRepair::convert_input(Node& reader, size_t slot, DType dtype) {
   Value*& result = conversions_[{value.id(), reader.graph().result().id(), dtype}];
   if (result == nullptr || result->is_erased()) {
     const Node* narrowing = value.producer_if(Op::Cast);
-    if (narrowing != nullptr && narrowing->input(0).dtype() == dtype &&
+    if (narrowing != nullptr && is_half(value.dtype()) && narrowing->input(0).dtype() == dtype &&
         !reader.schema->input(slot)->accepts(value.dtype())) {
       // Widening cannot restore a scale of 1/3, but here the unrounded one is at hand.
       result = &value.producer()->input(0);
-    } else if (value.constant() != nullptr && value.constant()->count() <= kLargestConvertedConstant) {
-      result = &add_resolved_constant(reader.graph(), converted(*value.constant(), dtype),
+    } else if (std::optional<Tensor> constant = small_constant_in(dtype, value)) {
+      result = &add_resolved_constant(reader.graph(), std::move(*constant),
                                       value.name() + "_" + std::string(name_of(dtype)));
     } else {
       result = &add_cast(value, dtype, reader.graph(), &reader);

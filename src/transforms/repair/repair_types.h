@@ -12,7 +12,11 @@ inline constexpr RuleInfo kCastMixedFloats{"cast-mixed-floats",
                                            "a Cast goes where two float types meet in one operator or at an output",
                                            Fidelity::assumed, Phase::repair};
 
-// Mends what precision converters leave behind, one node at a time, as inference reaches it.
+inline constexpr RuleInfo kCastMixedTypes{
+    "cast-mixed-types", "a Cast goes where an integer meets another type, or stands where another is needed",
+    Fidelity::assumed, Phase::repair};
+
+// Mends what precision converters and exporters leave behind, one node at a time, as inference reaches it.
 class TypeRepair {
  public:
   TypeRepair(Inferrer& inferrer, Journal& journal) : inferrer_(inferrer), journal_(journal) {}
@@ -25,6 +29,8 @@ class TypeRepair {
  private:
   void restore_float32(Node& node);
   void unify_group(Node& node, int group);
+  void promote_group(Node& node, int group);
+  void widen_integers(Node& node);
   void convert_input(Node& reader, size_t slot, DType dtype);
   void convert_output(Graph& graph, size_t slot, DType dtype);
   Value& add_cast(Value& value, DType dtype, Graph& graph, Node* before);

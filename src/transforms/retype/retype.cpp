@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "infer/runtime_shapes.h"
 #include "ir/sort.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
@@ -131,6 +132,7 @@ class Retyper {
   bool output_follows(const Node& node, size_t slot) const {
     const Parameter& output = *node.schema->output(slot);
     if (is_control_flow(node) || !type_attribute(node).empty() || !node.output(slot).type.is_tensor()) return true;
+    if (is_runtime_operator(node)) return output.accepts(how_.target);
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       if (node.inputs()[i] != nullptr &&
           (node.schema->input(i)->group == output.group || !node.input(i).type.is_tensor()))
@@ -276,7 +278,10 @@ DType element_type(const Type& type) {
 bool reads_any_type(const Node& node) { return node.op == Op::Shape || node.op == Op::Size || node.op == Op::Cast; }
 
 bool can_retype(const Node& node, const Retyping& how) {
-  const bool is_opaque = node.op == Op::Other || node.op == Op::BitCast || node.op == Op::Optional ||
+  // Each kernel of the runtime's operators has a float32 form, but only the known ones are trusted with 16 bits.
+  const bool is_known =
+      node.op != Op::Other || (is_runtime_operator(node) && (is_inferred(node) || !is_half(how.target)));
+  const bool is_opaque = !is_known || node.op == Op::BitCast || node.op == Op::Optional ||
                          (!node.subgraphs().empty() && !is_control_flow(node));
   if (is_opaque || (node.op == Op::Constant && !node.output().stored)) return false;
   // A type that is not known could be either, and must stay what the others are now.
@@ -301,8 +306,8 @@ void deduce_unknown_types(Node& reader) {
   for (size_t slot = 0; reader.schema != nullptr && slot < reader.inputs().size(); ++slot) {
     Value* value = reader.inputs()[slot];
     const int group = reader.schema->input(slot)->group;
-    if (value == nullptr || value->type.kind != Type::Kind::unknown || value->producer() == nullptr ||
-        value->producer()->schema != nullptr || group < 0)
+    if (value == nullptr || value->type.is_complete() || value->producer() == nullptr ||
+        is_inferred(*value->producer()) || group < 0)
       continue;
     for (size_t other = 0; other < reader.inputs().size(); ++other) {
       if (reader.inputs()[other] == nullptr || reader.schema->input(other)->group != group ||

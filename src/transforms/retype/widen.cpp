@@ -1,5 +1,6 @@
 #include "transforms/retype/widen.h"
 
+#include "infer/runtime_shapes.h"
 #include "transforms/simplify/inline_functions.h"
 
 namespace onnxsmith {
@@ -24,8 +25,7 @@ void widen_for_running(Model& model, bool with_rounding) {
   retype(model, how);
   for_each_graph(model.graph(), [](Graph& graph) {
     for_each_value(graph, [](Value& value) {
-      if (!value.is_input() && (value.producer() == nullptr || value.producer()->schema != nullptr))
-        value.declared.reset();
+      if (!value.is_input() && (value.producer() == nullptr || is_inferred(*value.producer()))) value.declared.reset();
     });
   });
 }

@@ -4,6 +4,7 @@
 
 #include "format/encode.h"
 #include "ops/evaluate.h"
+#include "ops/runtime_schema.h"
 #include "ops/schema.h"
 
 namespace onnxsmith {
@@ -17,7 +18,9 @@ constexpr std::uint64_t kSmallestRecipe = 1 << 14;
 FoldEvaluation::FoldEvaluation(const FoldPlan& plan, Engine* engine) : engine_(engine) {
   std::vector<const Node*> remaining;
   for (const Node* node : plan.needed) {
-    if (!evaluate_natively(*node)) remaining.push_back(node);
+    if (evaluate_natively(*node)) continue;
+    // One such node would keep the whole batch from loading.
+    (node->schema->since_version > newest_runtime_opset() ? failed_ : remaining).push_back(node);
   }
   // The runtime's time to load a model grows with the square of its outputs.
   constexpr size_t kLargestBatch = 512;

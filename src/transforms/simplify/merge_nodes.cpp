@@ -57,7 +57,7 @@ bool would_only_trade_for_identity(const Node& node, const Node& twin) {
 
 class Merger {
  public:
-  explicit Merger(Journal& journal) : journal_(journal) {}
+  explicit Merger(Context& context) : journal_(context.journal), unmerged_(context.unmerged_operators) {}
 
   // A node may merge with an earlier one of its own graph or of a graph around it.
   void merge_within(Graph& graph) {
@@ -65,7 +65,8 @@ class Merger {
     for (Node& node : graph.nodes()) {
       const std::vector<Graph*> subgraphs = node.subgraphs();
       for (Graph* subgraph : subgraphs) merge_within(*subgraph);
-      if (!subgraphs.empty() || node.op == Op::Constant || node.outputs().empty() || purity_of(node) != Purity::pure)
+      if (!subgraphs.empty() || node.op == Op::Constant || node.outputs().empty() || purity_of(node) != Purity::pure ||
+          node.is_sharded || unmerged_.contains(node.op_type))
         continue;
 
       const std::uint64_t hash = hash_of(node);
@@ -92,6 +93,7 @@ class Merger {
   }
 
   Journal& journal_;
+  const std::set<std::string>& unmerged_;
   absl::flat_hash_map<std::uint64_t, absl::InlinedVector<Node*, 1>> visible_;
 };
 
@@ -99,7 +101,7 @@ class Merger {
 
 void merge_nodes(Context& context) {
   if (!context.journal.is_enabled(kMergeNodes)) return;
-  for (Graph* root : context.model.roots()) Merger(context.journal).merge_within(*root);
+  for (Graph* root : context.model.roots()) Merger(context).merge_within(*root);
 }
 
 }  // namespace onnxsmith

@@ -17,9 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // NumPy's defaults are float64 and int64, whatever the model takes.
-Tensor fitted(const Tensor& tensor, const Value& input, const fs::path& path) {
+Tensor fitted_tensor(const Tensor& tensor, const Value& input, const fs::path& path) {
   check_shape_fits(input, tensor.shape(), quote(path.string()));
-  const DType dtype = input.dtype();
+  const Type* type = &input.type;
+  while (type->element && type->kind != Type::Kind::map) type = type->element.get();
+  const DType dtype = type->is_tensor() ? type->dtype : DType::undefined;
   if (dtype == tensor.dtype() || dtype == DType::undefined) return tensor;
   if (is_float(dtype) && is_arithmetic(tensor.dtype()))
     return Tensor::from_doubles(dtype, tensor.shape(), tensor.doubles());
@@ -31,6 +33,22 @@ Tensor fitted(const Tensor& tensor, const Value& input, const fs::path& path) {
   }
   fail_usage("{} holds {} data that does not fit the input {}, which is {}\nSave it with that type.",
              quote(path.string()), name_of(tensor.dtype()), quote(input.name()), name_of(dtype));
+}
+
+bool takes_sequence(const Value& input) {
+  return (input.type.kind == Type::Kind::optional && input.type.element ? input.type.element->kind : input.type.kind) ==
+         Type::Kind::sequence;
+}
+
+RuntimeValue fitted(const std::vector<Tensor>& tensors, const Value& input, const fs::path& path) {
+  if (tensors.empty())
+    fail_usage("{} holds no tensor, and the runtime cannot be given an empty {}\nGive a sample that holds one.",
+               quote(path.string()), to_string(input.type));
+  if (!takes_sequence(input)) return fitted_tensor(tensors.front(), input, path);
+  RuntimeValue sequence;
+  sequence.kind = RuntimeValue::Kind::sequence;
+  for (const Tensor& tensor : tensors) sequence.items.emplace_back(fitted_tensor(tensor, input, path));
+  return sequence;
 }
 
 // The N of PREFIX N, such as input_0 or test_data_set_12.
@@ -72,7 +90,7 @@ std::string without_number(const std::string& name) {
 }
 
 // Files that each feed one input: the input's name, and the data.
-using LooseFiles = std::vector<std::pair<std::string, Tensor>>;
+using LooseFiles = std::vector<std::pair<std::string, RuntimeValue>>;
 
 class SampleReader {
  public:
@@ -85,13 +103,21 @@ class SampleReader {
     try {
       if (file.bytes().starts_with("PK")) return read_archive(file);
       if (file.bytes().starts_with("\x93NUMPY") || !has_extension(path, ".pb"))
-        return add_loose(path.stem(), std::nullopt, parse_npy(file.bytes()), path);
+        return add_loose(path.stem(), std::nullopt, {parse_npy(file.bytes())}, path);
     } catch (const std::invalid_argument& error) {
       fail_input("cannot read the sample {}: {}\nSave it again with numpy.save or numpy.savez.", quote(path.string()),
                  error.what());
     }
+    // Nothing in the bytes tells a tensor from a sequence, so the input that the file's name points to decides.
+    const std::optional<size_t> position = number_after("input_", path.stem().string());
+    const Value* input = position && *position < required_.size() ? required_[*position]
+                         : required_.size() == 1                  ? required_.front()
+                                                                  : find_input(graph_, path.stem().string());
+    if (input != nullptr && (input->type.kind == Type::Kind::sequence || input->type.kind == Type::Kind::optional))
+      return add_loose(input->name(), position, read_container_file(path, input->type.kind == Type::Kind::optional),
+                       path);
     const StoredTensor stored = read_tensor_file(path);
-    add_loose(stored.name, number_after("input_", path.stem().string()), stored.tensor, path);
+    add_loose(stored.name, position, {stored.tensor}, path);
   }
 
   std::vector<GivenInputs> take() {
@@ -110,7 +136,7 @@ class SampleReader {
     GivenInputs& sample = samples_.emplace_back();
     for (const auto& [name, tensor] : parse_npz(file.bytes())) {
       const Value& input = input_for(name, number_after("arr_", name), file.path());
-      if (!sample.emplace(input.name(), fitted(tensor, input, file.path())).second) {
+      if (!sample.emplace(input.name(), fitted({tensor}, input, file.path())).second) {
         fail_usage("{} holds two arrays for the input {}\nSave every array under the name of its input.",
                    quote(file.path()), quote(input.name()));
       }
@@ -120,7 +146,8 @@ class SampleReader {
   }
 
   // A name such as ids_0 means the input ids. Without any such name, the inputs take turns.
-  void add_loose(const std::string& name, std::optional<size_t> position, const Tensor& tensor, const fs::path& path) {
+  void add_loose(const std::string& name, std::optional<size_t> position, const std::vector<Tensor>& tensors,
+                 const fs::path& path) {
     const std::string series = without_number(name);
     const bool names_series = find_input(graph_, name) == nullptr && find_input(graph_, series) != nullptr && !position;
     const size_t next = given_in_turn_.size() < required_.size() ? given_in_turn_.size() : 0;
@@ -128,7 +155,7 @@ class SampleReader {
     if (!position && !names_series && name != input.name()) note_guess(series, input, path);
     if (given_in_turn_.contains(input.name())) given_in_turn_.clear();
     given_in_turn_.insert(input.name());
-    loose_.emplace_back(input.name(), fitted(tensor, input, path));
+    loose_.emplace_back(input.name(), fitted(tensors, input, path));
   }
 
   // Shell patterns give a_0, a_1, b_0, b_1, which must not be dealt out to the inputs in turn.

@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "runtime/runtime_value.h"
 
 namespace onnxsmith {
 
 // Data for some or all of a model's inputs, by name.
-using GivenInputs = std::map<std::string, Tensor>;
+using GivenInputs = std::map<std::string, RuntimeValue>;
 
 // One sample for each .npz file and test_data_set folder, and one for each run of .npy or .pb files that feed different
 // inputs. A folder may hold any of those. Numbers are converted to the input's type. Throws usage and input errors.

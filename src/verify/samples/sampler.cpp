@@ -15,6 +15,10 @@ bool name_has(const Value& input, std::string_view word) {
   return lower_case(input.name()).find(word) != std::string::npos;
 }
 
+const Type& unwrapped(const Type& type) {
+  return type.kind == Type::Kind::optional && type.element ? *type.element : type;
+}
+
 void check_range(const Value& input, const SampleRange& range) {
   constexpr double kLargestInteger = 9e18;
   const DType dtype = input.dtype();
@@ -32,8 +36,8 @@ void check_range(const Value& input, const SampleRange& range) {
 
 void check_promise(const std::vector<double>& promised, const Value& input, const GivenInputs& given) {
   const auto data = given.find(input.name());
-  if (data == given.end()) return;
-  for (const double number : data->second.doubles()) {
+  if (data == given.end() || data->second.kind != RuntimeValue::Kind::tensor) return;
+  for (const double number : data->second.tensor.doubles()) {
     if (std::ranges::any_of(promised, [&](double each) {
           return (is_float(input.dtype()) ? rounded_to(input.dtype(), each) : each) == number;
         }))
@@ -59,7 +63,8 @@ Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* targe
   if (given_.empty()) given_.emplace_back();
 
   for (const Value* value : required_inputs(graph)) {
-    const Type& type = value->type.element && value->type.kind != Type::Kind::map ? *value->type.element : value->type;
+    const Type& held = unwrapped(value->type);
+    const Type& type = held.kind == Type::Kind::sequence && held.element ? *held.element : held;
     Input input{value, type.is_tensor() ? type.dtype : DType::undefined, role_of(*value)};
     if (const auto range = options.sample_ranges.find(value->name()); range != options.sample_ranges.end())
       input.range = range->second;
@@ -102,7 +107,7 @@ size_t Sampler::switch_count() const { return std::ranges::count(inputs_, true, 
 
 std::vector<InputShapes> Sampler::shapes(const GivenInputs& given) const {
   InputShapes fixed = fixed_shapes_;
-  for (const auto& [name, tensor] : given) fixed[name] = tensor.shape();
+  for (const auto& [name, data] : given) fixed[name] = (data.items.empty() ? data : data.items.front()).tensor.shape();
   return candidate_shapes(model_, fixed);
 }
 
@@ -166,13 +171,13 @@ Tensor Sampler::fill(const Input& input, const Ints& shape, const Draw& how, siz
 Sample Sampler::draw(const GivenInputs& given, const InputShapes& shapes, const Draw& how) const {
   constexpr size_t kMostDescribed = 4;
   Sample sample;
-  for (const auto& [name, tensor] : given) sample.feeds.emplace_back(name, tensor);
+  sample.feeds.assign(given.begin(), given.end());
   size_t switches = 0;
   for (const Input& input : inputs_) {
     const std::string& name = input.value->name();
     if (given.contains(name)) continue;
     RuntimeValue data = fill(input, shapes.at(name), how, input.is_switch ? switches++ : 0);
-    if (input.value->type.kind == Type::Kind::sequence) {
+    if (unwrapped(input.value->type).kind == Type::Kind::sequence) {
       data.items = {data, fill(input, shapes.at(name), {how.index + 1, how.floats, how.integers}, 0)};
       data.kind = RuntimeValue::Kind::sequence;
     }

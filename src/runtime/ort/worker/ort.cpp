@@ -3,6 +3,7 @@
 #include <onnxruntime_c_api.h>
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "base/text.h"
@@ -16,6 +17,20 @@ namespace {
 constexpr std::uint32_t kApiVersion = 14;
 // Each thread's stack counts against the memory budget.
 constexpr unsigned kMostThreads = 16;
+
+// The C API numbers types as ONNX does up to float4e2m1, and the next three in another order.
+constexpr std::array<std::pair<DType, int>, 3> kOtherCodes{
+    {{DType::uint2, 24}, {DType::int2, 25}, {DType::float8e8m0, 26}}};
+
+ONNXTensorElementDataType runtime_code_of(DType dtype) {
+  const auto* found = std::ranges::find(kOtherCodes, dtype, &std::pair<DType, int>::first);
+  return static_cast<ONNXTensorElementDataType>(found != kOtherCodes.end() ? found->second : static_cast<int>(dtype));
+}
+
+DType dtype_of_runtime_code(int code) {
+  const auto* found = std::ranges::find(kOtherCodes, code, &std::pair<DType, int>::second);
+  return found != kOtherCodes.end() ? found->first : dtype_from_code(code);
+}
 
 template <class Item, class Get>
 auto pointers_to(const std::vector<Item>& items, Get get) {
@@ -137,8 +152,8 @@ Ort::ValuePointer Ort::to_ort(const RuntimeValue& data) const {
     return {value, [items, release = api_->ReleaseValue](OrtValue* owned) { release(owned); }};
   }
   const Tensor& tensor = data.tensor;
-  check(api_->CreateTensorAsOrtValue(allocator_, tensor.shape().data(), tensor.rank(),
-                                     static_cast<ONNXTensorElementDataType>(tensor.dtype()), &value));
+  check(api_->CreateTensorAsOrtValue(allocator_, tensor.shape().data(), tensor.rank(), runtime_code_of(tensor.dtype()),
+                                     &value));
   ValuePointer owned = own(value);
   if (tensor.dtype() == DType::string) {
     check(api_->FillStringTensor(value, c_strings(tensor.strings()).data(), tensor.count()));
@@ -181,7 +196,7 @@ Tensor Ort::to_tensor(OrtValue* value) const {
   check(api_->GetDimensionsCount(info, &rank));
   Ints shape(rank);
   check(api_->GetDimensions(info, shape.data(), rank));
-  const DType dtype = dtype_from_code(code);
+  const DType dtype = dtype_of_runtime_code(code);
   const std::uint64_t count = element_count(shape).value();
 
   if (dtype == DType::string) {

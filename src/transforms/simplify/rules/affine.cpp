@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
 #include "tensor/recipes.h"
@@ -94,7 +95,7 @@ std::optional<Layer> layer_of(const Node& node) {
   if (node.op == Op::ConvTranspose && rank > 2 && groups > 0 && shape[0] % groups == 0) {
     return Layer{rank, 1, shape[1] * groups, weight->count() / shape[0] / shape[1], groups};
   }
-  if (node.op == Op::Gemm && rank == 2)
+  if (node.op == Op::Gemm && rank == 2 && multiplies_matrices(node))
     return node.integer("transB", 0) != 0 ? Layer{2, 1, shape[0], static_cast<std::uint64_t>(shape[1])}
                                           : Layer{2, 1, shape[1], 1};
   if (node.op == Op::MatMul && rank == 2 && output_rank > 0) return Layer{output_rank, output_rank - 1, shape[1], 1};

@@ -52,8 +52,9 @@ Outcome pick_sizes(const Node& node, Rewriter& rw) {
     const std::int64_t rank = *shape->input(0).rank();
     const std::int64_t given = shape->integer("start", 0);
     const std::int64_t start = std::clamp<std::int64_t>(given < 0 ? given + rank : given, 0, rank) + positions.front();
-    return rw.replace(
-        node, rw.emit(Op::Shape, {&shape->input(0)}, {{"start", start}, {"end", start + std::ssize(positions)}}));
+    const Value& range =
+        rw.emit(Op::Shape, {&shape->input(0)}, {{"start", start}, {"end", start + std::ssize(positions)}});
+    if (!rw.violates(*range.producer(), "start")) return rw.replace(node, range);
   }
   if (node.input(0).producer() == shape && (node.op != Op::Concat || node.inputs().size() == 1))
     return Outcome::no_match;

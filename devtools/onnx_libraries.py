@@ -1,0 +1,58 @@
+"""ONNX and ONNX Runtime for both toolchains. They come from PyPI, which has new releases months before conda-forge."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PINS = Path(__file__).with_name("onnx-packages.txt")
+# Nearly all of libonnx runs once, to register schemas, so optimizing it would cost minutes and gain little.
+BUILD_SETTINGS = {
+    "CMAKE_BUILD_TYPE": "Release",
+    "CMAKE_CXX_FLAGS_RELEASE": "-O0 -w -DNDEBUG -D__ONNX_NO_DOC_STRINGS -ffunction-sections",
+    "CMAKE_INSTALL_LIBDIR": "lib",
+    "CMAKE_INSTALL_MESSAGE": "NEVER",
+    "CMAKE_UNITY_BUILD_BATCH_SIZE": "24",
+    "ONNX_GEN_PB_TYPE_STUBS": "OFF",
+    "ONNX_USE_LITE_PROTO": "ON",
+    "ONNX_USE_PROTOBUF_SHARED_LIBS": "ON",
+    "ONNX_USE_UNITY_BUILD": "ON",
+}
+
+
+def pin_newest(prefix: Path, variables: dict[str, str]) -> None:
+    command = [str(prefix / "bin" / "python"), "-m", "pip", "install", "--quiet", "--dry-run", "--report", "-"]
+    command += ["--ignore-installed", "--no-deps", "onnx", "onnxruntime"]
+    report = json.loads(subprocess.run(command, env=variables, check=True, stdout=subprocess.PIPE).stdout)
+    pins = sorted(f"{each['metadata']['name']}=={each['metadata']['version']}" for each in report["install"])
+    PINS.write_text("\n".join([PINS.read_text().splitlines()[0], *pins, ""]))
+
+
+def install(prefix: Path, pins: list[str], variables: dict[str, str]) -> None:
+    """Installs both Python packages, links the runtime's library into `prefix`, and builds libonnx there."""
+
+    def call(*command: str | Path) -> None:
+        subprocess.run(command, env=variables, check=True, stdout=sys.stderr)
+
+    pip = [prefix / "bin" / "python", "-m", "pip", "--quiet"]
+    call(*pip, "install", *pins)
+    link = prefix / "lib" / "libonnxruntime.so"
+    link.unlink(missing_ok=True)
+    link.symlink_to(next(prefix.glob("lib/*/*/onnxruntime/capi/libonnxruntime.so.*")).resolve())
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        onnx = next(pin for pin in pins if pin.startswith("onnx=="))
+        call(*pip, "download", "--no-deps", "--no-binary", "onnx", "-d", folder, onnx)
+        shutil.unpack_archive(next(folder.glob("onnx-*.tar.gz")), folder / "source")
+        source = next((folder / "source").iterdir())
+        settings = BUILD_SETTINGS | {"CMAKE_INSTALL_PREFIX": str(prefix), "CMAKE_PREFIX_PATH": str(prefix)}
+        defines = [f"-D{name}={value}" for name, value in settings.items()]
+        call("cmake", "--log-level=ERROR", "-G", "Ninja", "-S", source, "-B", folder / "build", *defines)
+        call("ninja", "-C", folder / "build", f"-j{len(os.sched_getaffinity(0))}", "install")
+        shutil.copy(source / "LICENSE", prefix / "onnx-LICENSE")
