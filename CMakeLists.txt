@@ -96,7 +96,9 @@ add_library(onnxsmith STATIC ${library_sources} $<TARGET_OBJECTS:onnxsmith_cold>
 add_library(onnxsmith::onnxsmith ALIAS onnxsmith)
 target_include_directories(onnxsmith PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_include_directories(onnxsmith SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
+include(cmake/onnx_schemas.cmake)
+list_onnx_schemas(${PROJECT_BINARY_DIR}/onnx_schemas.inc)
+target_include_directories(onnxsmith SYSTEM PRIVATE ${PROJECT_BINARY_DIR} ${ZIP_INCLUDE_DIR})
 target_compile_features(onnxsmith PUBLIC cxx_std_20)
 target_link_libraries(onnxsmith PRIVATE
   onnxsmith_support ONNX::onnx ONNX::onnx_proto ${ZIP_LIBRARY}

@@ -1,13 +1,11 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 
 #include "base/fail.h"
 #include "cli/commands.h"
 #include "cli/outcome.h"
 #include "cli/terminal.h"
-#include "ops/schema.h"
 #include "platform/caller.h"
 #include "platform/signals.h"
 
@@ -26,8 +24,6 @@ std::vector<std::string> arguments_of(int argc, char** argv) {
 int run_program(int argc, char** argv) {
   try {
     const auto command = parse_arguments(arguments_of(argc, argv));
-    // libonnx builds all its schemas on first use, which takes about as long as reading a model.
-    [[maybe_unused]] const auto schemas = std::async([] { find_schema(Op::Identity, 1); });
     const int status = std::visit([](const auto& each) { return run(each); }, command);
     if (status == 0 && std::ferror(stdout) != 0)
       fail_output(

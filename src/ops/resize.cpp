@@ -114,6 +114,17 @@ bool replicates(const Resizing& resizing, size_t axis, const Dim& length) {
   return true;
 }
 
+bool has_form_before_11(const Node& node) {
+  const Resizing resizing = resizing_of(node);
+  const bool enlarges = resizing.all_scales([](double scale) { return scale >= 1; });
+  const bool is_whole = resizing.all_scales([](double scale) { return scale == std::trunc(scale); });
+  const bool is_same = resizing.coordinates == "asymmetric" && (!resizing.by_sizes || is_whole) &&
+                       (resizing.mode == "linear" || (resizing.is_nearest() && resizing.rounding == "floor"));
+  return enlarges && (is_same || std::ranges::all_of(all_axes(std::ssize(resizing.scales)), [&](std::int64_t axis) {
+                        return replicates(resizing, axis, (*node.input(0).shape())[axis]);
+                      }));
+}
+
 bool is_plain_scale(double scale) {
   constexpr double kFinest = 64;
   // Of float32's 24 binary digits, the size leaves 4 for the odd part of the scale.

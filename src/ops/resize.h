@@ -34,6 +34,9 @@ std::vector<double> given_scales(const Node& node);
 // Whether each element along the axis comes out a whole number of times, in order.
 bool replicates(const Resizing& resizing, size_t axis, const Dim& length);
 
+// Whether the Resize of opset 10, which could only enlarge with asymmetric coordinates, gives the same.
+bool has_form_before_11(const Node& node);
+
 // These two are for tf_half_pixel_for_nn, along an axis of `length` elements that become `resized`.
 // Whether half_pixel, with the matching rounding, is proved to pick the same elements. The two are equal in real
 // arithmetic, but float32 can miss a tie by a hair, and ONNX Runtime 1.32 forgives that in some roundings only.

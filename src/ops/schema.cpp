@@ -8,6 +8,8 @@
 #include <map>
 #include <mutex>
 
+#include "ops/onnx_schemas.h"
+
 namespace onnxsmith {
 namespace {
 
@@ -86,8 +88,7 @@ const Schema* find_schema(std::string_view domain, std::string_view op_type, std
   static std::map<const onnx::OpSchema*, Schema> converted;
   if (opset < 1 || opset > newest_opset(domain)) return nullptr;
   const std::scoped_lock lock(mutex);
-  const onnx::OpSchema* source =
-      onnx::OpSchemaRegistry::Schema(std::string(op_type), static_cast<int>(opset), std::string(domain));
+  const onnx::OpSchema* source = find_onnx_schema(domain, op_type, opset);
   if (source == nullptr || source->Deprecated()) return nullptr;
   const auto [entry, added] = converted.try_emplace(source);
   if (added) entry->second = convert(*source);

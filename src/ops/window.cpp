@@ -33,6 +33,16 @@ std::optional<Window> window_of(const Node& node) {
   return valid ? std::optional(window) : std::nullopt;
 }
 
+// Inference leaves the size open exactly where they disagree.
+bool has_settled_windows(const Node& node) {
+  const Shape shape = node.output().type.shape.value_or(Shape(3));
+  const auto is_open = [](const Dim& dim) {
+    return !dim.is_known() || (dim.symbol() != nullptr && !dim.symbol()->is_input);
+  };
+  return node.integer("ceil_mode", 0) == 0 ||
+         (shape.size() > 2 && std::none_of(shape.begin() + 2, shape.end(), is_open));
+}
+
 bool may_average_overhang(const Node& node) {
   if (node.integer("ceil_mode", 0) == 0 || node.integer("count_include_pad", 0) == 0) return false;
   const std::optional<Window> window = window_of(node);

@@ -28,5 +28,8 @@ std::optional<Window> window_of(const Node& node);
 // Whether an AveragePool may count a last window that reaches past its padding. ONNX Runtime divides the sum of such a
 // window by another number from opset 19 on.
 bool may_average_overhang(const Node& node);
+// Of an inferred pool: whether all opsets agree on the number of its windows. In ceil_mode, opset 22 drops one that
+// would start in the padding.
+bool has_settled_windows(const Node& node);
 
 }  // namespace onnxsmith

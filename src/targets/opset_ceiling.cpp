@@ -4,9 +4,11 @@
 
 #include "infer/exact_types.h"
 #include "ops/operands.h"
+#include "ops/resize.h"
 #include "ops/resolve.h"
 #include "ops/schema.h"
 #include "ops/traits.h"
+#include "ops/window.h"
 #include "targets/codes.h"
 
 namespace onnxsmith {
@@ -31,8 +33,14 @@ std::string_view later_meaning(const Node& node, std::int64_t opset) {
     case Op::DequantizeLinear: return before(13, !has_one_scale(node), about::kLayout);
     case Op::Pad: return before(19, node.text("mode", "") == "wrap", "mode");
     case Op::Resize:
+      if (opset < 11 && !has_form_before_11(node)) return before(11, true, "mode");
       return before(19, node.text("coordinate_transformation_mode", "") == "half_pixel_symmetric",
                     "coordinate_transformation_mode");
+    case Op::AveragePool:
+      if (may_average_overhang(node) && opset < 19) return before(19, true, "ceil_mode");
+      [[fallthrough]];
+    case Op::LpPool:
+    case Op::MaxPool: return before(22, !has_settled_windows(node), "ceil_mode");
     case Op::GridSample: return before(20, node.input(0).rank() != 4, about::kLayout);
     case Op::Mod: return before(28, is_float(node.input(0).dtype()) && node.integer("fmod", 0) == 0, "fmod");
     case Op::Gemm: return before(29, !multiplies_matrices(node), about::kOperator);
@@ -45,6 +53,7 @@ std::string_view later_meaning(const Node& node, std::int64_t opset) {
 // Lowering drops these, as they have no effect.
 bool is_idle(const Node& node, const Attribute& attribute) {
   const bool quantizes = node.op == Op::QuantizeLinear || node.op == Op::DequantizeLinear;
+  if (attribute.name == "dilations") return attribute.ints == Ints(attribute.ints.size(), 1);
   return node.schema->is_default(attribute) || attribute.name == "saturate" ||
          (quantizes && attribute.name == "axis" && has_one_scale(node));
 }

@@ -6,7 +6,7 @@ from collections import Counter
 import onnx
 from support import operator_tests, opset_refusals, tool
 
-SAMPLE_STEP = 16
+SAMPLE_STEP = 19
 OPSETS = {"raised": 23, **{f"lowered to {opset}": opset for opset in (9, 12, 17)}}
 FORMS = {
     "as it is": [],
@@ -20,11 +20,11 @@ def folders(config):
     return operator_tests.FOLDERS[:: 1 if config.getoption("all_operator_tests") else SAMPLE_STEP]
 
 
-def forms_of(folder):
+def forms_of(folder, forms=FORMS):
     opset = opset_refusals.opset_of(onnx.load(folder / "model.onnx"))
-    has_work = {form: 7 <= opset < to if form == "raised" else opset > to for form, to in OPSETS.items()}
+    has_work = {form: 0 < opset < to if form == "raised" else opset > to for form, to in OPSETS.items()}
     return [
-        form for form in FORMS if has_work.get(form, True) and operator_tests.runtime_passes(folder, form == "constant")
+        form for form in forms if has_work.get(form, True) and operator_tests.runtime_passes(folder, form == "constant")
     ]
 
 
@@ -45,6 +45,15 @@ def test_most_operator_tests_are_collected(pytestconfig):
     kernels = Counter(map(operator_tests.runtime_lacks_kernel, chosen))
     assert kernels[False] > 0.7 * len(chosen)
     assert kernels[True] > 0
+
+
+def test_at_most_one_conversion_in_twenty_is_refused():
+    refused = Counter(
+        opset_refusals.is_refused(onnx.load(folder / "model.onnx"), OPSETS[form], folder.name)
+        for folder in operator_tests.FOLDERS
+        for form in forms_of(folder, OPSETS)
+    )
+    assert refused[True] <= 0.05 * refused.total()
 
 
 def passes_full_check(model):
@@ -69,8 +78,7 @@ def test_operator(folder, form, optimize):
     assert "correct-output-types" not in result.changes
     if passes_full_check(test.model):
         result.assert_valid()
-    # The runtime that folds constants may be older than the one that these tests run.
-    assert [warning for warning in result.report["warnings"] if "too old for this opset" not in warning] == []
+    assert result.report["warnings"] == []
     test.assert_passed_by(result.model)
     if "--target" in FORMS[form]:
         assert tool.mended_by_target(tool.check_file(result.output, *FORMS[form])) == []

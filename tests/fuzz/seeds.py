@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 import numpy as np
-import onnx.backend.test
-from support import oracle, tool
+
+from support import operator_tests, oracle, tool
 from support.random_graphs import random_model
 
 TESTS = tool.ROOT / "tests"

@@ -10,7 +10,6 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from support.node_writer import NodeWriter
-from support.opset_refusals import inferred_types, may_split_unevenly
 
 SETTINGS = [{"N": 2, "M": 6}, {"N": 5, "M": 1}]
 FAR = 2**63 - 1
@@ -33,7 +32,7 @@ class Value:
 class Builder(NodeWriter):
     def __init__(self, seed):
         super().__init__(seed)
-        self.values, self.halves, self.depth = [], {}, 0
+        self.values, self.depth = [], 0
 
     def derived(self, name, x, change=lambda array: array):
         return Value(name, [change(np.zeros(shape)).shape for shape in x.shapes])
@@ -146,7 +145,6 @@ class Builder(NodeWriter):
         names = self.node("Split", [x.name], 2, axis=axis, **({"num_outputs": 2} if self.opset >= 18 else {}))
         first, second = (self.derived(name, x, lambda array: np.split(array, 2, axis)[0]) for name in names)
         self.values.append(first)
-        self.halves[first.name] = first.size(axis)
         return second
 
     def step_pad(self, x):
@@ -229,17 +227,6 @@ class Builder(NodeWriter):
         body = self.subgraph(self.derived(state, x), inputs, lambda: [self.node("Identity", [going])])
         return self.derived(self.node("Loop", [self.constant(self.random.randrange(3)), "", x.name], body=body), x)
 
-    def with_certain_splits(self, model):
-        """Gives sizes to each Split of a dim that may be dynamic, as only some of those can be lowered."""
-        types = inferred_types(model)
-        for node in model.graph.node:
-            if may_split_unevenly(node, types):
-                node.attribute.remove(next(each for each in node.attribute if each.name == "num_outputs"))
-                node.input.append(self.fresh())
-                sizes = np.full(2, self.halves[node.output[0]], np.int64)
-                model.graph.initializer.append(numpy_helper.from_array(sizes, node.input[1]))
-        return model
-
     def build(self):
         declared = {
             f"x{i}": [self.random.choice(["N", "M", 1, 2, 3, 4]) for _ in range(self.random.randint(2, 4))]
@@ -263,7 +250,7 @@ class Builder(NodeWriter):
         inputs = [helper.make_tensor_value_info(name, 1, dims) for name, dims in declared.items()]
         shapes = [{value.name: list(value.shapes[i]) for value in self.values[:2]} for i in range(len(SETTINGS))]
         model = self.model([*inputs, helper.make_tensor_value_info("flag", 9, [])], outputs)
-        return self.with_certain_splits(model), shapes
+        return model, shapes
 
 
 def random_model(seed: int) -> tuple[onnx.ModelProto, list[dict[str, list[int]]]]:

@@ -52,9 +52,10 @@ Expr attend(const Node& node, const Exprs& heads, const Expr& cached, const Valu
     scores = scores + where(unmasked_keys(*mask, key), 0, scalar(dtype, node.real("mask_filter_value", -10000)));
   if (node.integer("unidirectional", 0) != 0) {
     const Expr length = dim_of(query, 2);
-    const Expr is_later = less(along(count_up(length) + cached, 0, 2), count_up(dim_of(key, 2)));
-    // A single query sees every key.
-    scores = where(both(is_later, less(1, length)), -INFINITY, scores);
+    const Expr queries = along(count_up(length), 0, 2);
+    // The last query sees every key, even where there are more keys than positions.
+    const Expr is_hidden = both(less(queries + cached, count_up(dim_of(key, 2))), less(queries, length - 1));
+    scores = where(is_hidden, -INFINITY, scores);
   }
   return join_heads(call(Op::MatMul, {softmax(scores), heads[2]}));
 }

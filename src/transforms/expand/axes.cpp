@@ -15,8 +15,9 @@ Expr named_axes(const Value& axes, std::int64_t rank) {
 }
 
 Expr without_axes(const Expr& x, const Expr& is_dropped, std::int64_t kept_count) {
-  return reshape_exactly(
-      x, {reshape(call(Op::Compress, {call(Op::Shape, {x}), !is_dropped}, {{"axis", 0}}), {kept_count})});
+  const Expr kept = call(Op::Compress, {call(Op::Shape, {x}), !is_dropped}, {{"axis", 0}});
+  // The Gather only tells inference the rank.
+  return reshape_exactly(x, {gather(kept, int_list(all_axes(kept_count)))});
 }
 
 // The length of the node's list of axes, if they are computed and its input's rank is known.
@@ -39,6 +40,15 @@ Exprs expand_computed_reduction(const Node& node) {
   for (std::int64_t& axis : odd_axes) axis = 2 * axis + 1;
   const Expr result = reduce(node.op, reshape_exactly(node.input(0), {reshape(pairs, {2 * rank})}), odd_axes, false);
   return {node.integer("keepdims", 1) != 0 ? result : without_axes(result, is_reduced, rank - *count)};
+}
+
+// Of bools, before opset 20.
+Exprs expand_extremum(const Node& node) {
+  if (node.input(0).dtype() != DType::boolean) return expand_computed_reduction(node);
+  Exprs operands = input_exprs(node);
+  operands[0] = cast(operands[0], DType::float32);
+  // An empty set gives an infinity, of the sign that makes "any" false and "all" true.
+  return {less(0, call(node.op, operands, node.attributes))};
 }
 
 Exprs expand_computed_squeeze(const Node& node) {
@@ -188,43 +198,6 @@ Exprs expand_pad(const Node& node) {
   return {x};
 }
 
-// The scales or sizes for every axis.
-Exprs expand_resize_axes(const Node& node) {
-  const std::optional<std::int64_t> rank = node.input(0).rank();
-  const std::optional<Ints> axes =
-      node.integers("axes") != nullptr ? normal_axes(*node.integers("axes"), rank) : std::nullopt;
-  if (!axes || axes->empty() || node.text("keep_aspect_ratio_policy", "stretch") != "stretch") return {};
-  const std::int64_t count = std::ssize(*axes);
-  // The entries for the other axes follow those that are given.
-  const auto spread = [&](const Expr& given, const Expr& others) {
-    Ints positions = all_axes(*rank);
-    for (std::int64_t& position : positions) position += count;
-    for (std::int64_t i = 0; i < count; ++i) positions[(*axes)[i]] = i;
-    return gather(concat({given, others}, 0), int_list(positions));
-  };
-  const auto filled = [&](DType dtype, std::int64_t number) {
-    return stored(Tensor::from_ints(dtype, {*rank}, Ints(*rank, number)));
-  };
-  Exprs operands{node.input(0), Expr(), Expr(), Expr()};
-  if (node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize") {
-    if (node.optional_input(1) == nullptr) return {};
-    const Value& roi = node.input(1);
-    operands[1] = concat({spread(slice(roi, 0, 0, count), filled(roi.dtype(), 0)),
-                          spread(slice(roi, 0, count, 2 * count), filled(roi.dtype(), 1))},
-                         0);
-  }
-  if (length_of(node.optional_input(3)) == count) {
-    operands[3] = spread(node.input(3), call(Op::Shape, {node.input(0)}));
-  } else if (length_of(node.optional_input(2)) == count) {
-    operands[2] = spread(node.input(2), filled(DType::float32, 1));
-  } else {
-    return {};
-  }
-  Attributes attributes = node.attributes;
-  std::erase_if(attributes, [](const Attribute& each) { return each.name == "axes"; });
-  return {call(Op::Resize, operands, attributes)};
-}
-
 }  // namespace
 
 Expr fold_into_axis(const Expr& index, const Expr& size, Border border) {
@@ -237,9 +210,9 @@ Expr fold_into_axis(const Expr& index, const Expr& size, Border border) {
 
 Expansions axis_expansions() {
   return {
-      {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum "
-       "ReduceSumSquare",
+      {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare",
        expand_computed_reduction, Fidelity::rounding},
+      {"ReduceMax ReduceMin", expand_extremum},
       {"Squeeze", expand_computed_squeeze},
       {"Unsqueeze", expand_computed_unsqueeze},
       {"Reshape", expand_reshape},
@@ -247,7 +220,6 @@ Expansions axis_expansions() {
       {"Split", expand_split},
       {"Slice", expand_slice},
       {"Pad", expand_pad},
-      {"Resize", expand_resize_axes},
   };
 }
 

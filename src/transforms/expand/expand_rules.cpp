@@ -27,9 +27,9 @@ constexpr RuleInfo kExpandRuntimeOperator{"expand-runtime-operator",
 const Expansion* expansion_for(const Node& node) {
   static const std::map<std::string_view, Expansion> by_name = [] {
     std::map<std::string_view, Expansion> all;
-    for (const auto family :
-         {arithmetic_expansions, axis_expansions, indexing_expansions, einsum_expansions, layer_expansions,
-          sampling_expansions, fused_expansions, attention_expansions, quantized_expansions, retired_expansions}) {
+    for (const auto family : {arithmetic_expansions, axis_expansions, indexing_expansions, einsum_expansions,
+                              layer_expansions, pool_expansions, resize_expansions, grid_sample_expansions,
+                              fused_expansions, attention_expansions, quantized_expansions, retired_expansions}) {
       for (const Expansion& expansion : family()) {
         for (const std::string_view name : split(expansion.operators, ' ')) all.emplace(name, expansion);
       }

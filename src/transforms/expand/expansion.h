@@ -24,7 +24,9 @@ Expansions axis_expansions();
 Expansions indexing_expansions();
 Expansions einsum_expansions();
 Expansions layer_expansions();
-Expansions sampling_expansions();
+Expansions pool_expansions();
+Expansions resize_expansions();
+Expansions grid_sample_expansions();
 // Those of the runtime's own operators. The quantized ones have standard forms too.
 Expansions fused_expansions();
 Expansions attention_expansions();
@@ -46,6 +48,9 @@ inline std::optional<std::int64_t> fixed_size(const Value& x, std::int64_t axis)
 // What lies at an int64 index outside an axis. `reflect` mirrors on the last element, and `mirror` beyond it.
 enum class Border { edge, reflect, mirror, wrap };
 Expr fold_into_axis(const Expr& index, const Expr& size, Border border);
+
+// Keys' kernel with the coefficient `a`, for a distance of up to 2.
+Expr cubic_weight(const Expr& d, double a);
 
 // Over the last axis. The shift may be omitted.
 Expr layer_normalization(const Expr& x, DType dtype, const Expr& scale, const Expr& shift, float epsilon);

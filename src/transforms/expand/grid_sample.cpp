@@ -12,12 +12,6 @@ struct Taps {
   Expr is_inside;  // omitted unless the border is zeros
 };
 
-// Keys' kernel with a = -0.75, for distances up to 2.
-Expr cubic_weight(const Expr& d) {
-  constexpr double kA = -0.75;
-  return where(less(1, d), ((d * kA - 5 * kA) * d + 8 * kA) * d - 4 * kA, (d * (kA + 2) - (kA + 3)) * d * d + 1);
-}
-
 // `place` is [batch, points, 1], and runs from -1 to 1 across the axis.
 Taps taps_along(const Node& node, const Expr& place, const Expr& size, DType dtype) {
   const bool aligns_corners = node.integer("align_corners", 0) != 0;
@@ -31,7 +25,7 @@ Taps taps_along(const Node& node, const Expr& place, const Expr& size, DType dty
     const Ints steps = is_cubic ? Ints{-1, 0, 1, 2} : Ints{0, 1};
     index = call(Op::Floor, {x}) + stored(Tensor::from_ints(dtype, {std::ssize(steps)}, steps));
     const Expr distance = call(Op::Abs, {x - index});
-    taps.weights = is_cubic ? cubic_weight(distance) : 1 - distance;
+    taps.weights = is_cubic ? cubic_weight(distance, -0.75) : 1 - distance;
   }
   // A Cast is undefined beyond the integers.
   const Expr whole = cast(clamped(index, -0x1p62, 0x1p62), DType::int64);
@@ -87,7 +81,7 @@ Exprs expand_grid_sample(const Node& node) {
 
 }  // namespace
 
-Expansions sampling_expansions() {
+Expansions grid_sample_expansions() {
   return {{"GridSample com.microsoft.GridSample", expand_grid_sample, Fidelity::rounding}};
 }
 

@@ -134,12 +134,22 @@ Exprs expand_last_index(const Node& node) {
 // Negating reverses the order, and leaves ties in theirs. Taking an integer from -1 does so without overflow.
 Exprs expand_smallest_k(const Node& node) {
   const DType dtype = node.input(0).dtype();
-  if (node.integer("largest", 1) != 0 || is_unsigned(dtype) || bit_width(dtype) < 16 || dtype == DType::int16)
-    return {};
+  if (is_unsigned(dtype) || bit_width(dtype) < 16 || dtype == DType::int16) return {};
   const auto flipped = [&](const Expr& x) { return is_float(dtype) ? -x : -1 - x; };
   const Exprs top =
       call_with_outputs(Op::TopK, {flipped(node.input(0)), node.input(1)}, {{"axis", node.integer("axis", -1)}}, 2);
   return {flipped(top[0]), top[1]};
+}
+
+// With a computed K, the whole axis is sorted.
+Exprs expand_top_k(const Node& node) {
+  if (node.integer("largest", 1) == 0) return expand_smallest_k(node);
+  const std::optional<std::int64_t> axis = axis_of(node, -1);
+  const std::optional<std::int64_t> size = axis ? fixed_size(node.input(0), *axis) : std::nullopt;
+  if (node.optional_input(1) == nullptr || ints_in(&node.input(1)) || !(size > 0)) return {};
+  const Exprs all = call_with_outputs(Op::TopK, {node.input(0), int_list({*size})}, {{"axis", *axis}}, 2);
+  const Expr first = count_up(node.input(1));
+  return {gather(all[0], first, *axis), gather(all[1], first, *axis)};
 }
 
 Exprs expand_reverse_sequence(const Node& node) {
@@ -195,7 +205,7 @@ Expansions indexing_expansions() {
       {"Trilu com.microsoft.Trilu", expand_trilu},
       {"CumProd CumSum", expand_running_total, Fidelity::rounding},
       {"ArgMax ArgMin", expand_last_index},
-      {"TopK", expand_smallest_k},
+      {"TopK", expand_top_k},
       {"ReverseSequence", expand_reverse_sequence},
       {"DepthToSpace SpaceToDepth", expand_block_move},
       {"TensorScatter", expand_tensor_scatter},

@@ -73,6 +73,21 @@ Exprs expand_integer_product(const Node& node) {
   return node.output().dtype() == DType::int32 ? Exprs{result} : Exprs();
 }
 
+// Of a QLinearMatMul with one scale for its first operand and one for its result.
+Exprs expand_requantized_product(const Node& node) {
+  const auto is_single = [&](size_t slot) {
+    return node.input(slot).shape() != nullptr && product(*node.input(slot).shape()) == 1;
+  };
+  if (!is_single(1) || !is_single(6) || !is_integer(node.input(0).dtype()) || !is_integer(node.input(7).dtype()))
+    return {};
+  const auto wide = [&](size_t slot) {
+    return cast(is_single(slot) ? reshape(node.input(slot), {}) : node.input(slot), DType::float32);
+  };
+  const Expr sums = call(Op::MatMulInteger, {node.input(0), node.input(3), node.input(2), node.input(5)});
+  return {saturated(call(Op::Round, {cast(sums, DType::float32) * (wide(1) * wide(4) / wide(6))}) + wide(7),
+                    node.input(7).dtype())};
+}
+
 Exprs expand_scaled_integer_product(const Node& node) {
   const bool is_dynamic = node.op_type == "DynamicQuantizeMatMul";
   // Both are the data, its scale and its zero point.
@@ -176,6 +191,7 @@ Expansions quantized_expansions() {
       {"MatMulInteger com.microsoft.MatMulInteger16", expand_integer_product},
       {"com.microsoft.DynamicQuantizeMatMul com.microsoft.MatMulIntegerToFloat", expand_scaled_integer_product,
        Fidelity::rounding},
+      {"QLinearMatMul", expand_requantized_product, Fidelity::rounding},
       {"com.microsoft.MatMulNBits", expand_low_bit_product, Fidelity::rounding},
       {"com.microsoft.GatherBlockQuantized", expand_low_bit_gather, Fidelity::rounding},
   };

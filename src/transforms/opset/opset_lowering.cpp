@@ -114,6 +114,14 @@ Problem scatter_to_10(Node& node) {
   return {};
 }
 
+Problem branches_to_10(Node& node) {
+  const std::vector<Graph*> branches = node.subgraphs();
+  const auto agree = [](const Value* a, const Value* b) { return !contradicts(a->type, b->type); };
+  return std::ranges::equal(branches[0]->outputs(), branches[1]->outputs(), agree)
+             ? ""
+             : "before opset 11, its branches must give the same shapes";
+}
+
 Problem hamming_window_to_28(Node& node) {
   if (!has_early_hamming_coefficients(node)) return "its coefficients have no earlier form";
   drop(node, "alpha");
@@ -167,14 +175,8 @@ Problem gemm_to_10(Node& node) {
 
 Problem resize_to_10(Node& node) {
   const Resizing resizing = resizing_of(node);
-  const bool enlarges = resizing.all_scales([](double scale) { return scale >= 1; });
-  const bool is_whole = resizing.all_scales([](double scale) { return scale == std::trunc(scale); });
-  bool is_same = resizing.coordinates == "asymmetric" && (!resizing.by_sizes || is_whole) &&
-                 (resizing.mode == "linear" || (resizing.is_nearest() && resizing.rounding == "floor"));
-  is_same = enlarges && (is_same || std::ranges::all_of(all_axes(std::ssize(resizing.scales)), [&](std::int64_t axis) {
-                           return replicates(resizing, axis, (*node.input(0).shape())[axis]);
-                         }));
-  if (!is_same) return "before opset 11 it can only enlarge, by known scales, with asymmetric coordinates";
+  if (!has_form_before_11(node))
+    return "before opset 11 it can only enlarge, by known scales, with asymmetric coordinates";
   node.attributes = {{"mode", std::string(resizing.mode)}};
   drop_inputs_from(node, 1);
   set_constant(node, 1, Tensor::from_doubles(DType::float32, {std::ssize(resizing.scales)}, resizing.scales), "scales");
@@ -267,13 +269,8 @@ Problem grid_sample_to_19(Node& node) {
   return {};
 }
 
-// Inference leaves the size open exactly where the opsets disagree on the last window.
 Problem pool_to_21(Node& node) {
-  const Shape shape = node.output().type.shape.value_or(Shape(3));
-  const bool is_settled = shape.size() > 2 && std::ranges::none_of(std::span(shape).subspan(2), [](const Dim& dim) {
-                            return !dim.is_known() || (dim.symbol() != nullptr && !dim.symbol()->is_input);
-                          });
-  return node.integer("ceil_mode", 0) == 0 || is_settled ? "" : "ceil_mode may give another size before opset 22";
+  return has_settled_windows(node) ? "" : "ceil_mode may give another size before opset 22";
 }
 
 Problem drop_unit_dilations(Node& node) {
@@ -336,6 +333,7 @@ const std::vector<Lowering>& lowerings() {
       {11, {Op::Pad}, pad_to_10},
       {11, {Op::Gemm}, gemm_to_10},
       {11, {Op::Gather}, gather_to_10},
+      {11, {Op::If}, branches_to_10},
       {11, {Op::ScatterElements}, scatter_to_10},
       {11, {Op::Resize}, resize_to_10},
       {11, reduction_ops(), make_axes_positive},
