@@ -22,7 +22,7 @@ DEBIAN_PACKAGES = [
     "nlohmann-json3-dev",
     "protobuf-compiler",
 ]
-PYPI_PACKAGES = [ "cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
+PYPI_PACKAGES = ["cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
 RUNTIME_HEADERS = "onnxruntime-cpp=1.24.2=*cpu"
 
 

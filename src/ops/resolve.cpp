@@ -112,11 +112,15 @@ std::optional<std::int64_t> opset_of_form(const Node& node) {
   if (node.op != Op::Other && !lacks_later_operand(node, op, declared)) return std::nullopt;
   if (op == Op::Other || declared < kOldestUnderstoodOpset || declared > newest_opset("") || fits(declared))
     return std::nullopt;
-  for (std::int64_t opset = declared - 1; opset > 0; --opset) {
+  // An attribute that is merely missing does not show that the node is as old as the opsets that had a default for it.
+  const Schema* present = find_schema(op, declared);
+  const std::int64_t oldest =
+      present != nullptr && unknown_attribute(node, *present) == nullptr ? kOldestUnderstoodOpset : 1;
+  for (std::int64_t opset = declared - 1; opset >= oldest; --opset) {
     if (fits(opset)) return opset;
   }
   // An operator that the opset lacks altogether may be meant for a runtime that has it early.
-  for (std::int64_t opset = declared + 1; find_schema(op, declared) != nullptr && opset <= newest_opset(""); ++opset) {
+  for (std::int64_t opset = declared + 1; present != nullptr && opset <= newest_opset(""); ++opset) {
     if (fits(opset)) return opset;
   }
   return std::nullopt;

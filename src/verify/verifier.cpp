@@ -90,7 +90,10 @@ std::optional<std::string> Verifier::try_reference(const std::filesystem::path& 
     reference_path_ = path;
     return std::nullopt;
   } catch (const RuntimeFailure& failure) {
-    if (!failure.blames_model()) throw;
+    // Repair also removes imports that make a model seem too new.
+    const bool may_be_mended =
+        failure.cause == RuntimeFailure::Cause::unavailable && original_.was_repaired && path == original_.path;
+    if (!failure.blames_model() && !may_be_mended) throw;
     return fmt::format("{}{}: {}", stage, advice, failure.what());
   }
 }

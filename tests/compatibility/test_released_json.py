@@ -92,7 +92,7 @@ NET = "g (float[N,32] x) => (float[N,32] y) { p = MatMul(x, a) q = MatMul(p, b) 
 MODELS = {
     "net": parse(NET, a=noise(32, 32), b=noise(32, 32)),
     "other": parse(NET.replace(" y", " z"), a=noise(32, 32), b=noise(32, 32, seed=1)),
-    "conv": parse("g (float[1,4,8] x) => (float[1,4,6] y) { y = Conv(x, w) }", w=noise(4, 4, 3)),
+    "conv": parse("g (float[1,4,8] input) => (float[1,4,6] output) { output = Conv(input, w) }", w=noise(4, 4, 3)),
     "scaled": parse(
         "g (float[99] x) => (float[99] y) <float a = {0.3}, float b = {0.7}> { t = Mul(x, a) y = Mul(t, b) }"
     ),
@@ -108,7 +108,7 @@ REPORTS = {
         [
             "optimize missing.onnx custom.onnx random.onnx -o out/",
             "optimize net.onnx --precision fp16 --keep-fp32 Tanh --explain merge-casts --report r.html",
-            "optimize conv.onnx --precision bf16 --assume-values x=0,1 --dry-run",
+            "optimize conv.onnx --precision bf16 --assume-values input=0,1 --dry-run",
             "optimize net.onnx --target tensorrt:8.2 --dry-run",
             "optimize scaled.onnx --tolerance 1e-12",
             "optimize custom.onnx --target tensorrt --dry-run",

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-
 from support import operator_tests, oracle, tool
 from support.random_graphs import random_model
 

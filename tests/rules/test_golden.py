@@ -130,13 +130,14 @@ def test_every_rule_and_every_guard_has_a_case():
             "transforms/simplify/rules/*.cpp",
             "transforms/fuse/*.cpp",
             "transforms/legalize/*",
+            "transforms/expand/*_rules.cpp",
             "transforms/minimize/*_rules.*",
         )
         for path in (tool.ROOT / "src").glob(pattern)
     )
     rules = set(
         re.findall(
-            r'(?:\{\s*\{|\.info = \{|(?:legalizing|minimizing)\(|reading_weights\(\s*\{|\.name =)\s*"([a-z0-9]+-[a-z0-9-]+)",',
+            r'(?:\{\s*\{|\.info = \{|(?:legalizing|minimizing)\(|reading_weights\(\s*\{|\.name =|RuleInfo kExpand(?!FusedConv)\w+\{)\s*"([a-z0-9]+-[a-z0-9-]+)",',
             source,
         )
     )

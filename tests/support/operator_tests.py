@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 import onnx
 import onnxruntime
-from devtools import environment
 from onnx import numpy_helper
 
+from devtools import environment
 from support import oracle
+
 
 def as_proto(data, value):
     if isinstance(data, onnx.TensorProto):
@@ -38,7 +39,9 @@ def generate(folder):
 
 # ONNX ships the code that makes them, which takes half a minute.
 DATA = environment.made_once(
-    environment.cache_folder() / f"operator-tests-{onnx.__version__.replace('.', '-')}", "ONNX's operator tests", generate
+    environment.cache_folder() / f"operator-tests-{onnx.__version__.replace('.', '-')}",
+    "ONNX's operator tests",
+    generate,
 )
 FOLDERS = sorted(path.parent for path in DATA.glob("*/model.onnx"))
 

@@ -49,7 +49,8 @@ def parse(text, opset=17, ir=10, imports="", **weights):
 def parse_case(text):
     """A model from a case of a rule's golden test."""
     opset = re.search(r"^# opset: (\d+)", text, re.M)
-    return parse(text, opset=opset[1] if opset else 17, imports=', "local" : 1' if "local." in text else "")
+    imports = "".join(f', "{domain}" : 1' for domain in ("local", "com.microsoft") if f"{domain}." in text)
+    return parse(text, opset=opset[1] if opset else 17, imports=imports)
 
 
 def noise(*shape, seed=0, dtype=np.float32):

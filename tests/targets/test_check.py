@@ -50,7 +50,7 @@ FINDINGS = [
         17,
         "g (float[2,3] x, int64[1] a) => (float[?,?] y) { y = ReduceSum(x, a) }",
         "non-constant-input",
-        False,
+        True,
     ),
     (
         "tensorrt:8.2",
@@ -71,7 +71,7 @@ FINDINGS = [
         17,
         "g (float[1,1,5,5] x) => (float[1,1,3,3] y) { y = MaxPool<kernel_shape = [2, 2], dilations = [2, 2]>(x) }",
         "unsupported-attribute",
-        False,
+        True,
     ),
     (
         "tensorrt",
@@ -85,7 +85,7 @@ FINDINGS = [
         17,
         "g (float[3] x) => (int8[3] y) <float s = {0.1}, int8 z = {3}> { y = QuantizeLinear(x, s, z) }",
         "unsupported-input",
-        False,
+        True,
     ),
     ("tensorrt", 17, "g (float[2,3] x) => (float[2,1] y) { y = ReduceLogSumExp<axes = [1]>(x) }", "may-overflow", True),
     ("tensorrt", 17, BRANCHES % ("b", "b = Abs(x)"), "branch-mismatch", True),
@@ -121,7 +121,7 @@ FINDINGS = [
     ("cpu", 17, "g (float16[3] x) => (float16[3] y) { y = Sin(x) }", "runs-in-fp32", False),
     ("cpu", 18, "g (float[3] x) => (float[3] y) { y = Mish(x) }", "expanded-by-runtime", True),
     ("cpu", 22, "g (float[3] x) => (float[3] y) { y = Bernoulli(x) }", "unsupported-operator", False),
-    ("cpu", 27, RELU, "unsupported-version", False),
+    ("cpu", 29, RELU, "unsupported-version", False),
 ]
 
 
@@ -224,8 +224,8 @@ def test_an_unknown_target_lists_the_known_ones(optimize):
 
 def test_lowering_is_offered_only_where_it_works(check):
     assert check(tool.parse(RELU, 20), "--target", "tensorrt:8.2")["findings"][0]["fix"] == "optimize --opset 13"
-    trilu = tool.parse("g (float[N,N] x) => (float[N,N] y) { y = Trilu(x) }", 20)
-    assert [each["fix"] for each in check(trilu, "--target", "tensorrt:8.2")["findings"]] == [None, None]
+    joined = tool.parse("g (string[N] x) => (string[N] y) { y = StringConcat(x, x) }", 20)
+    assert [each["fix"] for each in check(joined, "--target", "tensorrt:8.2")["findings"]] == [None, None]
 
 
 def test_the_target_vetoes_a_fusion(optimize):
@@ -284,15 +284,17 @@ def test_lowering_keeps_track_of_ranks(optimize):
     optimize(tool.parse(text, 13), "--opset", "10").assert_equal()
 
 
-@pytest.mark.parametrize(("start", "end"), [(17, 19), (19, 18)])
-@pytest.mark.parametrize(("size", "status"), [(6, 2), (7, 0)])
-def test_an_average_over_an_overhanging_window_does_not_cross_opset_19(start, end, size, status, optimize):
+@pytest.mark.parametrize(
+    ("start", "end", "size", "status"), [(17, 19, 6, 2), (17, 19, 7, 0), (19, 18, 6, 0), (19, 18, 7, 0)]
+)
+def test_an_average_over_an_overhanging_window_keeps_its_divisor_across_opset_19(start, end, size, status, optimize):
     text = f"g (float[1,1,{size}] x) => (float[1,1,3] y) {{ y = AveragePool<kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1>(x) }}"
-    assert optimize(tool.parse(text, start), "--opset", str(end)).status == status
+    result = optimize(tool.parse(text, start), "--opset", str(end))
+    assert result.status == status
+    if status == 0:
+        assert ("AveragePool" in result.assert_equal().ops) == (size == 7)
 
 
 def test_lowering_names_the_nodes_in_the_way_and_writes_nothing(optimize):
-    result = optimize(
-        "g (float[1,1,4,4] x, float[1,2,2,2] g) => (float[1,1,2,2] y) { [warp] y = GridSample(x, g) }", "--opset", "15"
-    )
-    assert result.status == 2 and 'GridSample node "warp"' in result.stderr and not result.output.exists()
+    result = optimize("g (float[3,3] x) => (float y) { [volume] y = Det(x) }", "--opset", "10")
+    assert result.status == 2 and 'Det node "volume"' in result.stderr and not result.output.exists()

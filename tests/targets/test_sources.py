@@ -61,7 +61,9 @@ def test_pieces_are_counted_inside_a_branch():
     assert (report["target"]["pieces"], report["pieces_after_optimize"]) == (3, 1)
 
 
-@pytest.mark.parametrize(("flags", "pairs"), [([], 1), (["--target", "tensorrt"], 2), (["--target", "tensorrt", "--opset", "13"], 2)])
+@pytest.mark.parametrize(
+    ("flags", "pairs"), [([], 1), (["--target", "tensorrt"], 2), (["--target", "tensorrt", "--opset", "13"], 2)]
+)
 def test_tensorrt_keeps_a_pair_of_quantizers_for_each_reader(flags, pairs, optimize):
     text = """g (float[2,4] x) => (float[2,4] y, float[2,4] w) <float s = {0.1}, int8 z = {0}> {
       q = QuantizeLinear(x, s, z) a = DequantizeLinear(q, s, z) y = Relu(a)
@@ -71,4 +73,6 @@ def test_tensorrt_keeps_a_pair_of_quantizers_for_each_reader(flags, pairs, optim
 
 
 def test_a_namesake_with_other_operands_is_no_import_for_tensorrt(check):
-    assert check(onnx.parser.parse_model(PATHS["webgpu-attention-mask"].read_text()), "--target", "tensorrt")["codes"] == ["unsupported-operator"]
+    assert check(onnx.parser.parse_model(PATHS["webgpu-attention-mask"].read_text()), "--target", "tensorrt")[
+        "codes"
+    ] == ["unsupported-operator"]

@@ -32,7 +32,7 @@ def test_a_dim_is_fixed_wherever_it_stands(optimize):
     [
         (["--dim", "bach=1"], 'nearest are "batch"'),
         (["--dim", "batch=-1"], "at least 0"),
-        (["--input-shape", "z=3,2"], "float[batch,1]"),
+        (["--input-shape", "z=3,1,1"], "float[batch,1]"),
         (["--input-shape", "x=3,4", "--dim", "batch=2"], "both as 2 and as 3"),
         (["--opset", "6"], "too old to lower"),
         (["--opset", "99"], "newer than"),
@@ -101,5 +101,5 @@ def test_nodes_in_the_way_of_an_opset_are_named(optimize):
 
 
 def test_an_opset_that_the_runtime_lacks_is_unverified_not_wrong(optimize):
-    result = optimize(GELU, "--opset", "27")
+    result = optimize(parse("g (float[4] x) => (float[4] y) { y = Expm1(x) }", opset=29))
     assert (result.status, result.verdict["status"], "too old" in result.stderr) == (0, "unverified", True)

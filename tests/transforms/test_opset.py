@@ -17,7 +17,11 @@ PAIRED = {"shapes": [{"x": [3, 4], "w": [2, 4, 4]}, {"x": [1, 1], "w": [2, 1, 1]
 
 # The model's opset, its graph, and the samples.
 LOWERED = {
-    "uneven Split": (18, "g (float[N,M] x) => (float[?,?] y, float[?,?] z) { y, z = Split<axis = -1, num_outputs = 2>(x) }", {"shapes": MATRICES}),
+    "uneven Split": (
+        18,
+        "g (float[N,M] x) => (float[?,?] y, float[?,?] z) { y, z = Split<axis = -1, num_outputs = 2>(x) }",
+        {"shapes": MATRICES},
+    ),
     "allowzero": (
         18,
         "g (float[N,M] x) => (float[?,?,?] y) <int64[1] one = {1}> { n = Shape<end = 1>(x) m = Shape<start = 1>(x)"
@@ -25,19 +29,50 @@ LOWERED = {
         {"shapes": [*MATRICES, {"x": [0, 3]}, {"x": [2, 0]}, {"x": [0, 0]}]},
     ),
     "Trilu": (14, MATRIX + "<int64 k = {-1}> { y = Trilu(x, k) }", {"shapes": [*MATRICES, {"x": [0, 2]}]}),
-    "CumSum": (14, MATRIX + "<int32 a = {-1}> { y = CumSum<exclusive = 1, reverse = 1>(x, a) }", {"shapes": [*MATRICES, {"x": [2, 70]}]}),
-    "Slice backwards": (13, MATRIX + "<int64[1] s = {-2}, int64[1] e = {-99}, int64[1] a = {1}, int64[1] d = {-2}> { y = Slice(x, s, e, a, d) }", {"shapes": MATRICES}),
-    "Pad that wraps and cuts": (19, MATRIX + '<int64[4] p = {4, -1, 7, 0}> { y = Pad<mode = "wrap">(x, p) }', {"shapes": MATRICES}),
+    "CumSum": (
+        14,
+        MATRIX + "<int32 a = {-1}> { y = CumSum<exclusive = 1, reverse = 1>(x, a) }",
+        {"shapes": [*MATRICES, {"x": [2, 70]}]},
+    ),
+    "Slice backwards": (
+        13,
+        MATRIX
+        + "<int64[1] s = {-2}, int64[1] e = {-99}, int64[1] a = {1}, int64[1] d = {-2}> { y = Slice(x, s, e, a, d) }",
+        {"shapes": MATRICES},
+    ),
+    "Pad that wraps and cuts": (
+        19,
+        MATRIX + '<int64[4] p = {4, -1, 7, 0}> { y = Pad<mode = "wrap">(x, p) }',
+        {"shapes": MATRICES},
+    ),
     "product": (12, EINSUM % ("?,?,?", "ij,bjk->kib"), PAIRED),
     "diagonal": (12, EINSUM % ("?", "ij,bjj->i"), PAIRED),
     "ellipsis": (12, EINSUM % ("?,?", "ij,...jk->...i"), PAIRED),
     "bilinear GridSample": (16, GRID % 'padding_mode = "reflection"', SAMPLED),
     "nearest GridSample": (16, GRID % 'mode = "nearest", align_corners = 1, padding_mode = "border"', SAMPLED),
     "cubic GridSample": (20, GRID % 'mode = "cubic"', SAMPLED),
-    "MaxPool": (22, IMAGE + "{ y = MaxPool<kernel_shape = [2, 3], strides = [2, 3], pads = [1, 1, 1, 1], ceil_mode = 1>(x) }", {"shapes": IMAGES}),
-    "AveragePool": (22, IMAGE + "{ y = AveragePool<kernel_shape = [3, 2], dilations = [1, 2], strides = [2, 2], pads = [1, 0, 1, 1], ceil_mode = 1, count_include_pad = 1>(x) }", {"shapes": IMAGES}),
-    "Resize": (19, IMAGE + '<float[4] s = {1, 1, 0.6, 1.7}> { y = Resize<mode = "linear", coordinate_transformation_mode = "half_pixel_symmetric">(x, , s) }', {"shapes": IMAGES}),
-    "SpaceToDepth": (28, IMAGE + '{ y = SpaceToDepth<blocksize = 2, mode = "CRD">(x) }', {"shapes": [{"x": [2, 2, 4, 6]}]}),
+    "MaxPool": (
+        22,
+        IMAGE + "{ y = MaxPool<kernel_shape = [2, 3], strides = [2, 3], pads = [1, 1, 1, 1], ceil_mode = 1>(x) }",
+        {"shapes": IMAGES},
+    ),
+    "AveragePool": (
+        22,
+        IMAGE
+        + "{ y = AveragePool<kernel_shape = [3, 2], dilations = [1, 2], strides = [2, 2], pads = [1, 0, 1, 1], ceil_mode = 1, count_include_pad = 1>(x) }",
+        {"shapes": IMAGES},
+    ),
+    "Resize": (
+        19,
+        IMAGE
+        + '<float[4] s = {1, 1, 0.6, 1.7}> { y = Resize<mode = "linear", coordinate_transformation_mode = "half_pixel_symmetric">(x, , s) }',
+        {"shapes": IMAGES},
+    ),
+    "SpaceToDepth": (
+        28,
+        IMAGE + '{ y = SpaceToDepth<blocksize = 2, mode = "CRD">(x) }',
+        {"shapes": [{"x": [2, 2, 4, 6]}]},
+    ),
 }
 
 
@@ -63,13 +98,26 @@ ONE = "g (float[1,2,3,4] x) => (float[?,?,?,?] y) %s"
 LEGACY = [
     (1, PAIR % "y = Mul<broadcast = 1, axis = 1, consumed_inputs = [0, 0]>(x, b)", lambda x, b: x * b[:, None]),
     (6, PAIR % "y = PRelu(x, b)", lambda x, b: np.where(x < 0, x * b[:, None], x)),
-    (1, ONE % "{ r = Reshape<shape = [1, 2, 4, 3]>(x) y = Concat(r, r) }", lambda x: np.tile(x.reshape(1, 2, 4, 3), (1, 2, 1, 1))),
-    (1, ONE % '{ d = Cast<to = "DOUBLE">(x) f = Cast<to = "FLOAT">(d) y = Pad<paddings = [0, 0, 1, 0, 0, 0, 0, 2]>(f) }', lambda x: np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 2)])),
+    (
+        1,
+        ONE % "{ r = Reshape<shape = [1, 2, 4, 3]>(x) y = Concat(r, r) }",
+        lambda x: np.tile(x.reshape(1, 2, 4, 3), (1, 2, 1, 1)),
+    ),
+    (
+        1,
+        ONE
+        % '{ d = Cast<to = "DOUBLE">(x) f = Cast<to = "FLOAT">(d) y = Pad<paddings = [0, 0, 1, 0, 0, 0, 0, 2]>(f) }',
+        lambda x: np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 2)]),
+    ),
     (1, ONE % "{ y = Upsample<height_scale = 2.0, width_scale = 3.0>(x) }", lambda x: x.repeat(2, 2).repeat(3, 3)),
     (1, ONE % "<float n = {2}, float a = {3}> { y = Tile(x, n, a) }", lambda x: np.tile(x, 2)),
     (1, ONE % "{ y = GlobalLpPool<p = 1.0>(x) }", lambda x: np.abs(x).sum((2, 3), keepdims=True)),
     (7, ONE % "{ s = Scale<scale = 2.0>(x) y = ScaledTanh<alpha = 3.0, beta = 0.5>(s) }", lambda x: 3 * np.tanh(x)),
-    (9, ONE % "<int64[1] s = {1}, int64[1] e = {3}, int64[1] a = {3}> { y = DynamicSlice(x, s, e, a) }", lambda x: x[..., 1:3]),
+    (
+        9,
+        ONE % "<int64[1] s = {1}, int64[1] e = {3}, int64[1] a = {3}> { y = DynamicSlice(x, s, e, a) }",
+        lambda x: x[..., 1:3],
+    ),
     (8, ONE % "{ s = Shape(x) c = ConstantFill<input_as_shape = 1, value = 2.0>(s) y = Add(x, c) }", lambda x: x + 2),
 ]
 
@@ -81,12 +129,18 @@ def test_the_oldest_forms_are_raised(own, text, expected, optimize):
 
 def test_a_normalization_of_each_element_is_raised(optimize):
     weights = {name: np.abs(noise(3, 4, seed=seed)) for seed, name in enumerate("gbmv")}
-    model = parse("g (float[2,3,4] x) => (float[2,3,4] y) { y = BatchNormalization<spatial = 0>(x, g, b, m, v) }", opset=7, **weights)
+    model = parse(
+        "g (float[2,3,4] x) => (float[2,3,4] y) { y = BatchNormalization<spatial = 0>(x, g, b, m, v) }",
+        opset=7,
+        **weights,
+    )
     optimize(model, "--opset", 13).assert_equal()
 
 
 def test_an_old_dropout_in_training_is_not_raised(optimize):
-    opset_refusals.assert_refusal(optimize(parse("g (float[4] x) => (float[4] y) { y = Dropout(x) }", opset=6), "--opset", 13))
+    opset_refusals.assert_refusal(
+        optimize(parse("g (float[4] x) => (float[4] y) { y = Dropout(x) }", opset=6), "--opset", 13)
+    )
 
 
 NEWEST = {
@@ -124,7 +178,10 @@ def test_an_unknown_opset_is_said_to_be_left_undone(optimize):
 RELU = "g (float[4] x) => (float[4] y) { y = Relu(x) }"
 
 
-@pytest.mark.parametrize(("flags", "version"), [([], 14), (["--opset", 17], 8), (["--opset", 13], 7), (["--ir-version", 9], 9), (["--ir-version", 3], 3)])
+@pytest.mark.parametrize(
+    ("flags", "version"),
+    [([], 14), (["--opset", 17], 8), (["--opset", 13], 7), (["--ir-version", 9], 9), (["--ir-version", 3], 3)],
+)
 def test_the_ir_version_changes_only_on_request(flags, version, optimize):
     model = parse(RELU, ir=14, imports=', "ai.onnx.ml" : 5')
     result = optimize(model, *flags).assert_equal()
@@ -133,7 +190,9 @@ def test_the_ir_version_changes_only_on_request(flags, version, optimize):
 
 @pytest.mark.parametrize(("version", "said"), [(9, "int4"), (2, "from 3 to"), (99, "from 3 to")])
 def test_an_ir_version_that_cannot_hold_the_model_is_refused(version, said, optimize):
-    result = optimize(parse("g (float[4] x) => (int4[4] y) { y = Cast<to = 22>(x) }", opset=21), "--ir-version", version)
+    result = optimize(
+        parse("g (float[4] x) => (int4[4] y) { y = Cast<to = 22>(x) }", opset=21), "--ir-version", version
+    )
     assert (result.status, result.output.exists()) == (2, False)
     assert said in result.stderr
 
@@ -162,7 +221,10 @@ def test_a_form_that_cannot_be_mended_is_an_error(optimize, check):
     model = parse("g (float[N,M] x, int64[2] s) => (float[?,?] y) { y = Reshape<allowzero = 1>(x, s) }", opset=13)
     assert check(model)["codes"] == ["invalid-node"]
     result = optimize(model)
-    assert (result.model.graph.node[0].attribute, result.verdict["status"]) == (model.graph.node[0].attribute, "unverified")
+    assert (result.model.graph.node[0].attribute, result.verdict["status"]) == (
+        model.graph.node[0].attribute,
+        "unverified",
+    )
     computed_axes = parse("g (float[4] x, int64[1] a) => (float[?,?] y) { y = Unsqueeze(x, a) }", opset=11)
     assert optimize(computed_axes).status == 3
 

@@ -40,14 +40,18 @@ class Case:
             if isinstance(each, Fed):
                 names = each.names.ljust(each.data.ndim, "-")
                 dims = [size if name == "-" else name for name, size in zip(names, each.data.shape)]
-                inputs.append(helper.make_tensor_value_info(f"x{slot}", helper.np_dtype_to_tensor_dtype(each.data.dtype), dims))
+                inputs.append(
+                    helper.make_tensor_value_info(f"x{slot}", helper.np_dtype_to_tensor_dtype(each.data.dtype), dims)
+                )
             elif each is not None:
                 weights.append(onnx.numpy_helper.from_array(each, f"x{slot}"))
         names = ["" if each is None else f"x{slot}" for slot, each in enumerate(self.operands)]
         node = helper.make_node(self.op, names, self.outputs.split(","), domain=self.domain, **self.attributes)
         outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         imports = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(helper.make_graph([node], "g", inputs, outputs, weights), opset_imports=imports, ir_version=10)
+        return helper.make_model(
+            helper.make_graph([node], "g", inputs, outputs, weights), opset_imports=imports, ir_version=10
+        )
 
 
 def floats(*shape):
@@ -113,38 +117,76 @@ CASES = {
     "BiasGelu": Case("BiasGelu", [tokens(8), floats(8)]),
     "FastGelu": Case("FastGelu", [tokens(8), floats(8)]),
     "QuickGelu": Case("QuickGelu", [tokens(8)], {"alpha": 1.5}),
-    "SkipLayerNormalization": Case("SkipLayerNormalization", [tokens(8), tokens(8), floats(8), floats(8), floats(8)], {}, "y,,,sum"),
-    "SkipLayerNormalization with one skip": Case("SkipLayerNormalization", [tokens(8), Fed(floats(S, 8), "S"), floats(8)]),
-    "SkipSimplifiedLayerNormalization": Case("SkipSimplifiedLayerNormalization", [tokens(8), tokens(8), floats(8), floats(8)], {"epsilon": 0.1}, "y,,,sum"),
-    "SimplifiedLayerNormalization": Case("SimplifiedLayerNormalization", [tokens(8), floats(8)], {"epsilon": 0.1}, domain=""),
+    "SkipLayerNormalization": Case(
+        "SkipLayerNormalization", [tokens(8), tokens(8), floats(8), floats(8), floats(8)], {}, "y,,,sum"
+    ),
+    "SkipLayerNormalization with one skip": Case(
+        "SkipLayerNormalization", [tokens(8), Fed(floats(S, 8), "S"), floats(8)]
+    ),
+    "SkipSimplifiedLayerNormalization": Case(
+        "SkipSimplifiedLayerNormalization", [tokens(8), tokens(8), floats(8), floats(8)], {"epsilon": 0.1}, "y,,,sum"
+    ),
+    "SimplifiedLayerNormalization": Case(
+        "SimplifiedLayerNormalization", [tokens(8), floats(8)], {"epsilon": 0.1}, domain=""
+    ),
     "EmbedLayerNormalization": Case(
         "EmbedLayerNormalization",
-        [IDS, ints([[0, 1, 1], [1, 0, 0]], "BS"), floats(5, 8), floats(9, 8), floats(2, 8), floats(8), floats(8), ints([[1, 1, 0], [1, 0, 0]], "BS")],
+        [
+            IDS,
+            ints([[0, 1, 1], [1, 0, 0]], "BS"),
+            floats(5, 8),
+            floats(9, 8),
+            floats(2, 8),
+            floats(8),
+            floats(8),
+            ints([[1, 1, 0], [1, 0, 0]], "BS"),
+        ],
         outputs="y,lengths,sum",
     ),
     "EmbedLayerNormalization with positions": Case(
-        "EmbedLayerNormalization", [IDS, None, floats(5, 8), floats(9, 8), None, floats(8), floats(8), None, ints([[5, 2, 8]], "-S")], outputs="y,lengths"
+        "EmbedLayerNormalization",
+        [IDS, None, floats(5, 8), floats(9, 8), None, floats(8), floats(8), None, ints([[5, 2, 8]], "-S")],
+        outputs="y,lengths",
     ),
     "FusedConv": Case("FusedConv", [Fed(floats(B, 2, 5, 5), "B"), floats(3, 2, 3, 3)], {"activation": "Relu"}),
-    "FusedGemm": Case("FusedGemm", [Fed(floats(B, 4), "B"), floats(5, 4), floats(5)], {"transB": 1, "activation": "LeakyRelu", "activation_alpha": 0.3}),
+    "FusedGemm": Case(
+        "FusedGemm",
+        [Fed(floats(B, 4), "B"), floats(5, 4), floats(5)],
+        {"transB": 1, "activation": "LeakyRelu", "activation_alpha": 0.3},
+    ),
     "FusedMatMul": Case("FusedMatMul", [tokens(4), tokens(4, 5, "K")], {"transB": 1, "alpha": 0.5}),
-    "FusedMatMul over batches": Case("FusedMatMul", [Fed(floats(4, 2, 3, 5)), floats(4, 2, 3, 6)], {"transA": 1, "transBatchA": 1, "transBatchB": 1}),
+    "FusedMatMul over batches": Case(
+        "FusedMatMul", [Fed(floats(4, 2, 3, 5)), floats(4, 2, 3, 6)], {"transA": 1, "transBatchA": 1, "transBatchB": 1}
+    ),
     "Attention": attention(),
     "Attention with ends": attention(ints([2, 0], "B"), scale=0.3),
     "Attention with ends and starts": attention(ints([3, 2, 1, 0], "M")),
     "Attention with a padding mask": attention(ints([[1, 1, 0], [0, 1, 1]], "BS"), mask_filter_value=-2.0),
-    "Attention with a full mask": attention(ints(RANDOM.integers(0, 2, (B, S, S)), "BSS"), bias=Fed(floats(1, 2, S, S), "--SS")),
-    "Attention with a past": attention(ints([[0, *[1] * 6]] * 2, "BT"), Fed(floats(2, B, 2, PAST, 4), "-B-P"), unidirectional=1),
-    "Attention with a wider value": Case("Attention", [tokens(8), floats(8, 20), floats(20)], {"num_heads": 2, "qkv_hidden_sizes": [4, 4, 12]}),
+    "Attention with a full mask": attention(
+        ints(RANDOM.integers(0, 2, (B, S, S)), "BSS"), bias=Fed(floats(1, 2, S, S), "--SS")
+    ),
+    "Attention with a past": attention(
+        ints([[0, *[1] * 6]] * 2, "BT"), Fed(floats(2, B, 2, PAST, 4), "-B-P"), unidirectional=1
+    ),
+    "Attention with a wider value": Case(
+        "Attention", [tokens(8), floats(8, 20), floats(20)], {"num_heads": 2, "qkv_hidden_sizes": [4, 4, 12]}
+    ),
     "MultiHeadAttention": multi_head(floats(28)),
-    "MultiHeadAttention with masks": multi_head(None, ints([[1, 1, 1, 0, 0], [1, 0, 1, 1, 1]], "BK"), Fed(floats(B, 1, S, 5), "B-SK")),
+    "MultiHeadAttention with masks": multi_head(
+        None, ints([[1, 1, 1, 0, 0], [1, 0, 1, 1, 1]], "BK"), Fed(floats(B, 1, S, 5), "B-SK")
+    ),
     "MultiHeadAttention with lengths": multi_head(None, ints([2, 5], "B")),
     "MultiHeadAttention, causal": multi_head(unidirectional=1),
     "MultiHeadAttention, causal for one query": multi_head(length=1, unidirectional=1),
     "MultiHeadAttention with a past": Case(
-        "MultiHeadAttention", [tokens(8), tokens(8), tokens(8), floats(24), None, None, cache(2, 4), cache(2, 4)], {"num_heads": 2, "unidirectional": 1}, "y,k,v"
+        "MultiHeadAttention",
+        [tokens(8), tokens(8), tokens(8), floats(24), None, None, cache(2, 4), cache(2, 4)],
+        {"num_heads": 2, "unidirectional": 1},
+        "y,k,v",
     ),
-    "MultiHeadAttention on split keys": Case("MultiHeadAttention", [tokens(8), cache(2, 4), cache(2, 4), floats(24)], {"num_heads": 2}),
+    "MultiHeadAttention on split keys": Case(
+        "MultiHeadAttention", [tokens(8), cache(2, 4), cache(2, 4), floats(24)], {"num_heads": 2}
+    ),
     "GroupQueryAttention on a prompt": group_query(2, 3, 0, [2, 2], 3, *TABLES, do_rotary=1),
     "GroupQueryAttention on a padded prompt": group_query(2, 4, 0, [3, 1], 4, *TABLES, do_rotary=1),
     "GroupQueryAttention without a past": group_query(2, 3, None, [2, 2], 3, scale=0.5),
@@ -155,8 +197,12 @@ CASES = {
     "GroupQueryAttention with sinks": group_query(1, 3, 0, [2], 3, None, None, None, None, floats(4)),
     "GroupQueryAttention, smoothed": group_query(1, 3, 0, [2], 3, smooth_softmax=1),
     "RotaryEmbedding": Case("RotaryEmbedding", [tokens(32), ints([[1, 4, 2], [0, 9, 3]], "BS", np.int64), *TABLES]),
-    "RotaryEmbedding from an offset": Case("RotaryEmbedding", [Fed(floats(B, 2, S, 16), "B-S"), ints([5], "", np.int64), *TABLES], {"interleaved": 1}),
-    "RotaryEmbedding of a part": Case("RotaryEmbedding", [tokens(48), ints([2], "", np.int64), *TABLES], {"num_heads": 2, "rotary_embedding_dim": 16}),
+    "RotaryEmbedding from an offset": Case(
+        "RotaryEmbedding", [Fed(floats(B, 2, S, 16), "B-S"), ints([5], "", np.int64), *TABLES], {"interleaved": 1}
+    ),
+    "RotaryEmbedding of a part": Case(
+        "RotaryEmbedding", [tokens(48), ints([2], "", np.int64), *TABLES], {"num_heads": 2, "rotary_embedding_dim": 16}
+    ),
     "MatMulNBits": low_bit_product(32, 4, bias=floats(6)),
     "MatMulNBits with zero points": low_bit_product(40, 4, codes(6, 2)),
     "MatMulNBits with float zero points": low_bit_product(32, 4, floats(6, 2)),
@@ -165,21 +211,35 @@ CASES = {
     "GatherBlockQuantized": low_bit_gather(4),
     "GatherBlockQuantized with zero points": low_bit_gather(4, codes(5, 2)),
     "GatherBlockQuantized of 8 bits": low_bit_gather(8, codes(5, 3)),
-    "DynamicQuantizeMatMul": quantized("DynamicQuantizeMatMul", tokens(8), codes(8, 5, dtype=np.int8) // 2, floats(5), None, floats(5)),
-    "MatMulIntegerToFloat": quantized("MatMulIntegerToFloat", Fed(codes(B, 8), "B"), codes(8, 5), SCALE, floats(5), codes(), codes(5)),
-    "MatMulInteger16": quantized("MatMulInteger16", Fed(codes(B, 4, dtype=np.int16) // 8, "B"), codes(4, 5, dtype=np.int16) // 8),
+    "DynamicQuantizeMatMul": quantized(
+        "DynamicQuantizeMatMul", tokens(8), codes(8, 5, dtype=np.int8) // 2, floats(5), None, floats(5)
+    ),
+    "MatMulIntegerToFloat": quantized(
+        "MatMulIntegerToFloat", Fed(codes(B, 8), "B"), codes(8, 5), SCALE, floats(5), codes(), codes(5)
+    ),
+    "MatMulInteger16": quantized(
+        "MatMulInteger16", Fed(codes(B, 4, dtype=np.int16) // 8, "B"), codes(4, 5, dtype=np.int16) // 8
+    ),
 }
 # TensorRT takes these as they are.
 QUANTIZERS = {
     "QuantizeLinear": quantized("QuantizeLinear", tokens(8), SCALE, codes()),
     "QuantizeLinear to 16 bits": quantized("QuantizeLinear", tokens(8), SCALE, codes(dtype=np.int16)),
-    "DequantizeLinear": quantized("DequantizeLinear", Fed(codes(B, 4, dtype=np.int8), "B"), floats(4), codes(4, dtype=np.int8), axis=1),
+    "DequantizeLinear": quantized(
+        "DequantizeLinear", Fed(codes(B, 4, dtype=np.int8), "B"), floats(4), codes(4, dtype=np.int8), axis=1
+    ),
 }
 OTHERS = {
-    "QLinearAdd": quantized("QLinearAdd", Fed(codes(B, 1, 4), "B"), SCALE, codes(), codes(3, 1), SCALE, codes(), SCALE, codes()),
+    "QLinearAdd": quantized(
+        "QLinearAdd", Fed(codes(B, 1, 4), "B"), SCALE, codes(), codes(3, 1), SCALE, codes(), SCALE, codes()
+    ),
     "QLinearSigmoid": quantized("QLinearSigmoid", Fed(codes(B, 4), "B"), SCALE, codes(), SCALE, codes()),
-    "QLinearConcat": quantized("QLinearConcat", SCALE, codes(), Fed(codes(2, 4)), SCALE, codes(), codes(2, 3), SCALE, codes(), axis=1),
-    "QLinearGlobalAveragePool": quantized("QLinearGlobalAveragePool", Fed(codes(B, 4, 4, 3), "B"), SCALE, codes(), SCALE, codes(), channels_last=1),
+    "QLinearConcat": quantized(
+        "QLinearConcat", SCALE, codes(), Fed(codes(2, 4)), SCALE, codes(), codes(2, 3), SCALE, codes(), axis=1
+    ),
+    "QLinearGlobalAveragePool": quantized(
+        "QLinearGlobalAveragePool", Fed(codes(B, 4, 4, 3), "B"), SCALE, codes(), SCALE, codes(), channels_last=1
+    ),
     "QGemm": quantized("QGemm", Fed(codes(B, 4), "B"), SCALE, codes(), codes(5, 4), SCALE, codes(), transB=1),
 }
 ALL = CASES | QUANTIZERS | OTHERS
@@ -198,11 +258,15 @@ def foreign_operators(model):
 def test_types_and_shapes_are_inferred(name, optimize):
     case = ALL[name]
     result = optimize(case.model(17), "--no-verify")
-    sizes = {dim: size for each in case.operands if isinstance(each, Fed) for dim, size in zip(each.names, each.data.shape)}
+    sizes = {
+        dim: size for each in case.operands if isinstance(each, Fed) for dim, size in zip(each.names, each.data.shape)
+    }
     for declared, actual in zip(result.model.graph.output, oracle.run(result.source, [case.feeds])[0], strict=True):
         kind = declared.type.tensor_type
         assert (kind.elem_type, len(kind.shape.dim)) == (helper.np_dtype_to_tensor_dtype(actual.dtype), actual.ndim)
-        assert [dim.dim_value or sizes.get(dim.dim_param, size) for dim, size in zip(kind.shape.dim, actual.shape)] == list(actual.shape)
+        assert [
+            dim.dim_value or sizes.get(dim.dim_param, size) for dim, size in zip(kind.shape.dim, actual.shape)
+        ] == list(actual.shape)
         assert actual.ndim < 2 or kind.shape.dim[-1].dim_value or kind.shape.dim[-1].dim_param
 
 

@@ -7,7 +7,11 @@ from support import oracle
 from support.tool import noise, parse
 
 ML = ', "ai.onnx.ml" : 1'
-FEEDS = {"x": np.array([[0.5, -1.5]], np.float32), "i": np.array([[3, -2]], np.int32), "c": np.array([[1, 0]], np.uint8)}
+FEEDS = {
+    "x": np.array([[0.5, -1.5]], np.float32),
+    "i": np.array([[3, -2]], np.int32),
+    "c": np.array([[1, 0]], np.uint8),
+}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +39,9 @@ def test_a_zero_point_of_another_type_is_not_cast(check):
     assert check(text)["codes"] == ["invalid-node"]
 
 
-@pytest.mark.parametrize(("domain", "body"), [("com.microsoft", "Relu"), ("ai.onnx.ml", "Relu"), ("com.microsoft", "com.microsoft.Gelu")])
+@pytest.mark.parametrize(
+    ("domain", "body"), [("com.microsoft", "Relu"), ("ai.onnx.ml", "Relu"), ("com.microsoft", "com.microsoft.Gelu")]
+)
 def test_an_import_of_a_version_that_does_not_exist_is_mended(domain, body, optimize, check):
     model = parse(f"g (float[4] x) => (float[4] y) {{ y = {body}(x) }}", imports=f', "{domain}" : 15')
     assert check(model)["codes"] == ["unknown-opset-import"]
@@ -87,7 +93,10 @@ def test_remove_zipmap_says_when_there_is_none(optimize):
     [
         ("Scaler<offset = [0.5], scale = [2.0]>(x)", 2),
         ("Imputer<imputed_value_floats = [1.0], replaced_value_float = 0.0>(x)", 2),
-        ("LinearRegressor<coefficients = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], intercepts = [0.0, 0.0, 0.0], targets = 3>(x)", 3),
+        (
+            "LinearRegressor<coefficients = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], intercepts = [0.0, 0.0, 0.0], targets = 3>(x)",
+            3,
+        ),
         ("SVMRegressor<coefficients = [1.0, 2.0], rho = [0.5], kernel_params = [0.0, 0.0, 0.0]>(x)", 1),
         ("FeatureVectorizer<inputdimensions = [2, 3]>(x, x)", 5),
     ],
@@ -113,3 +122,8 @@ def test_a_size_that_a_node_cannot_take_is_refused(shape, node, optimize):
     result = optimize(model, "--input-shape", f"x={shape}", "--no-verify")
     assert (result.status, result.output.exists()) == (2, False)
     assert f"the {node} node" in result.stderr
+
+
+def test_a_normalizer_keeps_its_signs(optimize):
+    text = 'g (float[N,2] x) => (float[N,2] y) { p = Neg(x) n = ai.onnx.ml.Normalizer<norm = "L2">(p) y = Sin(n) }'
+    optimize(parse(text, imports=ML), "--no-verify").assert_equal()

@@ -48,7 +48,7 @@ bool has_known_types(const Node& node) {
 // The replacement for each output that is in use. Empty if there is none.
 Operands emit_expansion(const Node& node, Rewriter& rw, const Expansion* expansion) {
   Exprs exprs = expansion != nullptr && has_known_types(node) ? expansion->expand(node) : Exprs();
-  if (exprs.empty()) return {};
+  if (exprs.empty() || exprs.front().is_omitted()) return {};
   if (expansion->fidelity == Fidelity::exact) rw.note_proved_exact();
   exprs.resize(node.outputs().size());
   Operands results(exprs.size());

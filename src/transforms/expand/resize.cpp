@@ -89,15 +89,20 @@ Exprs expand_resize(const Node& node) {
     return {};
   const DType wide = wide_type_of(input);
   Expr x = cast(input, wide);
+  const Expr lengths = call(Op::Shape, {input});
+  const Expr scales =
+      resizing.by_sizes ? cast(node.input(3), DType::float32) / cast(lengths, DType::float32) : node.input(2);
+  const Expr new_lengths =
+      resizing.by_sizes ? node.input(3) : cast(cast(lengths, DType::float32) * scales, DType::int64);
+  // The runtime copies an input that keeps its shape, whatever the scales are.
+  const Expr changes = less(0, reduce(Op::ReduceSum, cast(!equal(lengths, new_lengths), DType::int64), {0}, false));
   for (std::int64_t axis = 0; axis < input.rank(); ++axis) {
     if (resizing.scales[axis] == 1) continue;
-    const Expr size = dim_of(input, axis);
-    const Expr given = slice(node.input(resizing.by_sizes ? 3 : 2), 0, axis, axis + 1);
-    const Expr scale = resizing.by_sizes ? cast(given, DType::float32) / cast(size, DType::float32) : given;
-    const Expr resized = resizing.by_sizes ? given : cast(cast(size, DType::float32) * scale, DType::int64);
-    const Expr places = source_places(resizing.coordinates, size, resized, scale);
+    const Expr resized = slice(new_lengths, 0, axis, axis + 1);
+    const Expr places =
+        source_places(resizing.coordinates, dim_of(input, axis), resized, slice(scales, 0, axis, axis + 1));
     if (places.is_omitted()) return {};
-    x = interpolated(node, x, axis, places, wide);
+    x = interpolated(node, x, axis, where(changes, places, cast(count_up(resized), DType::float32)), wide);
   }
   return {cast(x, input.dtype())};
 }

@@ -46,21 +46,7 @@ Outcome compute_in_supported_type(const Node& node, Rewriter& rw) {
   return rw.replace(node, results);
 }
 
-// The input of the Cast that makes the value, if the target objects to that Cast and it changes no number.
-const Value* before_needless_cast(const Value& value, const Rewriter& rw) {
-  const Node* cast = value.producer_if(Op::Cast);
-  return cast != nullptr && rw.violates(*cast, about::kType) && fits(range_of(cast->input(0)), value.dtype())
-             ? &cast->input(0)
-             : nullptr;
-}
-
 Outcome skip_unsupported_cast(const Node& node, Rewriter& rw) {
-  if (node.op != Op::Cast) {
-    const Value* indices = before_needless_cast(node.input(1), rw);
-    return indices != nullptr && indices->dtype() == DType::int32
-               ? rw.replace(node, rw.emit_like(node, with_operand(node, 1, indices)))
-               : Outcome::no_match;
-  }
   const DType to = node.output().dtype();
   const Node* inner = node.input(0).producer_if(Op::Cast);
   if (inner == nullptr || !rw.violates(*inner, about::kType)) return Outcome::no_match;
@@ -77,9 +63,10 @@ Outcome skip_unsupported_cast(const Node& node, Rewriter& rw) {
 
 std::vector<Rule> type_rules() {
   return {
-      {legalizing("skip-unsupported-cast",
-                  "a reader goes round a Cast that the target dislikes, where ranges prove that it changes nothing"),
-       {Op::Cast, Op::Gather, Op::GatherElements, Op::ScatterElements},
+      {legalizing(
+           "skip-unsupported-cast",
+           "a Cast goes round an earlier one that the target dislikes, where ranges prove that it changes nothing"),
+       {Op::Cast},
        skip_unsupported_cast},
       {legalizing("compute-in-supported-type",
                   "a node on integers works in int32 or float32, where ranges prove that nothing changes"),

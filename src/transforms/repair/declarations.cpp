@@ -81,6 +81,11 @@ void correct(Declaration& declared, const Value& value, const Type& inferred, Jo
   if (type) journal.perform(kCorrectOutputTypes, value.name(), [&] { declared.type = std::move(*type); });
 }
 
+// Given its shape, ONNX Runtime lets a Normalizer overwrite its input, and the L2 norm then loses the signs.
+bool must_not_share_buffer(const Value& value) {
+  return value.producer() != nullptr && value.producer()->op_type == "Normalizer";
+}
+
 bool comes_from_unknown_operator(const Value& value) {
   const Node* producer = value.producer();
   return producer != nullptr && !is_inferred(*producer) && producer->function == nullptr;
@@ -121,7 +126,7 @@ void write_value_info(Context& context) {
     for_each_value(graph, [&](Value& value) {
       if (value.is_input()) return;
       const bool has_notes = value.declared && !value.declared->extra.empty();
-      if (comes_from_unknown_operator(value) && !value.is_output()) return;
+      if ((comes_from_unknown_operator(value) || must_not_share_buffer(value)) && !value.is_output()) return;
       const bool is_implied = value.is_output() || value.is_initializer() || graph.in_function();
       if (!value.type.is_complete() || (is_implied && !has_notes)) {
         // The element type still helps tools past an unknown operator upstream.
