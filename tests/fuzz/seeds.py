@@ -3,7 +3,6 @@
 import io
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 from support import operator_tests, oracle, tool
