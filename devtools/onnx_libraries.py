@@ -39,7 +39,7 @@ def install(prefix: Path, pins: list[str], variables: dict[str, str]) -> None:
     def call(*command: str | Path) -> None:
         subprocess.run(command, env=variables, check=True, stdout=sys.stderr)
 
-    pip = [prefix / "bin" / "python", "-m", "pip", "--quiet"]
+    pip = [str(prefix / "bin" / "python"), "-m", "pip", "--quiet"]
     call(*pip, "install", *pins)
     link = prefix / "lib" / "libonnxruntime.so"
     link.unlink(missing_ok=True)

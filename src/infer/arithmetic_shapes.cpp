@@ -1,8 +1,11 @@
 // Shapes of elementwise operators, reductions and matrix products.
 
 #include <algorithm>
+#include <map>
 
 #include "infer/shape_rules.h"
+#include "ir/limits.h"
+#include "ops/einsum.h"
 #include "ops/operands.h"
 #include "ops/traits.h"
 
@@ -55,6 +58,29 @@ std::optional<Shape> gemm_shape(const Node& node, size_t /*output*/, Facts& fact
   return Shape{size(0, "transA", false), size(1, "transB", true)};
 }
 
+// A label of size 1 broadcasts, which libonnx overlooks.
+std::optional<Shape> einsum_shape(const Node& node, size_t /*output*/, Facts& facts) {
+  const std::optional<Equation> equation = axis_labels_of(node);
+  if (!equation) {
+    const std::string result = equation_of(node).result;
+    return result.find('.') == std::string::npos && result.size() <= kMaxRank ? std::optional(Shape(result.size()))
+                                                                              : std::nullopt;
+  }
+  std::map<char, Dim> sizes;
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    for (size_t axis = 0; axis < equation->operands[slot].size(); ++axis) {
+      Dim& size = sizes.try_emplace(equation->operands[slot][axis], 1).first->second;
+      size = broadcast_shapes({size}, {(*node.input(slot).shape())[axis]}, facts).front();
+    }
+  }
+  Shape shape;
+  for (const char label : equation->result) {
+    if (!sizes.contains(label)) facts.contradict("its equation must give each label of the result to an operand");
+    shape.push_back(sizes[label]);
+  }
+  return shape;
+}
+
 std::optional<Shape> top_k_shape(const Node& node, size_t /*output*/, Facts& /*facts*/) {
   const std::optional<std::int64_t> axis = axis_of(node, -1);
   if (!axis) return std::nullopt;
@@ -104,6 +130,7 @@ std::vector<ShapeRuleEntry> arithmetic_shape_rules() {
       {{Op::ArgMax, Op::ArgMin}, reduce_shape},
       {{Op::MatMul, Op::MatMulInteger}, matmul_shape},
       {{Op::Gemm}, gemm_shape},
+      {{Op::Einsum}, einsum_shape},
       {{Op::TopK}, top_k_shape},
   };
 }

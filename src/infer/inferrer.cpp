@@ -150,8 +150,13 @@ void Inferrer::seed_main_inputs() {
     if (input->declared->type.kind == Type::Kind::unknown) {
       input->type = without_shape(input->type);
     } else {
-      input->type = with_dims(input->declared->type, [&](const Dim& declared) {
+      const Type& type = input->declared->type;
+      const bool is_sequence =
+          type.kind == Type::Kind::sequence || (type.element && type.element->kind == Type::Kind::sequence);
+      input->type = with_dims(type, [&](const Dim& declared) {
         if (declared.constant() >= 0) return declared;
+        // The tensors of a sequence may differ in size, whatever name they share.
+        if (is_sequence) return Dim();
         const Symbol* named = declared.symbol();
         const bool is_trusted = named != nullptr && !ambiguous.contains(named->id);
         Symbol& symbol = is_trusted ? model_.symbol(named->id) : model_.new_symbol();

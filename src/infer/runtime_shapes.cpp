@@ -79,6 +79,7 @@ MaybeShape group_query_shape(const Node& node, size_t output, Facts& /*facts*/) 
 }
 
 MaybeShape fused_product_shape(const Node& node, size_t /*output*/, Facts& facts) {
+  if (!has_clear_operand_order(node)) return std::nullopt;
   std::array operands{node.input(0).type.shape, node.input(1).type.shape};
   for (const size_t slot : {0, 1}) {
     if (!operands[slot]) return std::nullopt;
@@ -222,6 +223,16 @@ DType runtime_output_dtype(const Node& node, size_t output) {
   if (type.ends_with("LayerNormalization") && output > 0) return dtype_from_code(node.integer("stash_type", 1));
   const bool has_float_cache = type == "GroupQueryAttention" && node.attribute("kv_cache_bit_width") == nullptr;
   return has_float_cache || type == "MultiHeadAttention" ? node.input(0).dtype() : DType::undefined;
+}
+
+// Every flag has an effect at rank 4.
+bool is_fused_operand_turned(const Node& node, size_t slot) {
+  return !std::ranges::is_sorted(fused_operand_order(node, slot, 4));
+}
+
+bool has_clear_operand_order(const Node& node) {
+  return (node.input(0).rank() > 1 && node.input(1).rank() > 1) ||
+         !(is_fused_operand_turned(node, 0) || is_fused_operand_turned(node, 1));
 }
 
 Ints fused_operand_order(const Node& node, size_t slot, std::int64_t rank) {

@@ -17,5 +17,8 @@ DType runtime_output_dtype(const Node& node, size_t output);
 
 // The permutation that a FusedMatMul, or one of its kind, applies to an operand.
 Ints fused_operand_order(const Node& node, size_t slot, std::int64_t rank);
+bool is_fused_operand_turned(const Node& node, size_t slot);
+// False where an operand is turned beside a vector, or beside one of unknown rank. The kernel then drops some flags.
+bool has_clear_operand_order(const Node& node);
 
 }  // namespace onnxsmith

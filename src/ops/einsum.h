@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,5 +17,8 @@ struct Equation {
 
 Equation parse_equation(std::string text);
 Equation equation_of(const Node& node);
+// The same with one label for each axis: those under an ellipsis get digits, counted from the last. Nothing where a
+// rank is unknown or does not fit.
+std::optional<Equation> axis_labels_of(const Node& node);
 
 }  // namespace onnxsmith

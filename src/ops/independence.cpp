@@ -12,25 +12,12 @@
 namespace onnxsmith {
 namespace {
 
-// A label for each axis of each input, and then the result's. Those under an ellipsis get digits, from the right.
+// A label for each axis of each input, and then the result's.
 std::vector<std::string> einsum_labels(const Node& node) {
-  Equation equation = equation_of(node);
-  if (!equation.is_explicit || equation.operands.size() != node.inputs().size()) return {};
-  std::vector<std::string> terms = std::move(equation.operands);
-  terms.push_back(equation.result);
-  constexpr std::string_view kHidden = "9876543210";
-  for (size_t slot = 0; slot < terms.size(); ++slot) {
-    const bool is_result = slot == node.inputs().size();
-    const std::int64_t count =
-        is_result ? std::ssize(kHidden) : node.input(slot).rank().value_or(-1) + 3 - std::ssize(terms[slot]);
-    const size_t dots = terms[slot].find("...");
-    if (dots != std::string::npos && count >= 0 && count <= std::ssize(kHidden))
-      terms[slot].replace(dots, 3, kHidden.substr(kHidden.size() - count));
-    if (!is_result &&
-        (std::ssize(terms[slot]) != node.input(slot).rank() || terms[slot].find('.') != std::string::npos))
-      return {};
-  }
-  return terms;
+  std::optional<Equation> equation = axis_labels_of(node);
+  if (!equation || !equation->is_explicit) return {};
+  equation->operands.push_back(equation->result);
+  return std::move(equation->operands);
 }
 
 // The label must come out again, and stand for one axis of each input.

@@ -64,8 +64,12 @@ const Attribute* unknown_attribute(const Node& node, const Schema& schema) {
   return found != node.attributes.end() ? &*found : nullptr;
 }
 
-// These need one of two optional operands, which their schemas cannot say.
-bool lacks_later_operand(const Node& node, Op op, std::int64_t opset) {
+// What the schemas cannot say: that one of two optional operands is needed, and how a mode is spelled.
+bool breaks_unstated_rule(const Node& node, Op op, std::int64_t opset) {
+  if (op == Op::GridSample) {
+    const std::string_view mode = node.text("mode", "");
+    return opset >= 20 ? mode == "bilinear" || mode == "bicubic" : mode == "linear" || mode == "cubic";
+  }
   if (op == Op::Resize) return opset >= 11 && node.inputs().size() == 2;
   return op == Op::Split && opset >= 18 && node.optional_input(1) == nullptr &&
          node.attribute("num_outputs") == nullptr;
@@ -107,9 +111,9 @@ std::optional<std::int64_t> opset_of_form(const Node& node) {
   const auto fits = [&](std::int64_t opset) {
     const Schema* schema = find_schema(op, opset);
     return schema != nullptr && !form_problem(node, *schema) && unknown_attribute(node, *schema) == nullptr &&
-           !lacks_later_operand(node, op, opset);
+           !breaks_unstated_rule(node, op, opset);
   };
-  if (node.op != Op::Other && !lacks_later_operand(node, op, declared)) return std::nullopt;
+  if (node.op != Op::Other && !breaks_unstated_rule(node, op, declared)) return std::nullopt;
   if (op == Op::Other || declared < kOldestUnderstoodOpset || declared > newest_opset("") || fits(declared))
     return std::nullopt;
   // An attribute that is merely missing does not show that the node is as old as the opsets that had a default for it.

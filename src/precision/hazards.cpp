@@ -186,6 +186,9 @@ class HazardFinder {
     if (is_among(node.op, {Op::Sin, Op::Cos}) && origin_of(&node.input(0)) != Origin::layers) slots = {0};
     if (is_among(node.op, {Op::GridSample, Op::RoiAlign, Op::MaxRoiPool, Op::Upsample})) slots = {1};
     if (node.op == Op::Resize) slots = {1, 2};
+    // A rounded feature may fall on the other side of a threshold.
+    if (node.domain == "ai.onnx.ml" && (node.op_type.starts_with("TreeEnsemble") || node.op_type == "Binarizer"))
+      slots = {0};
     if (is_among(node.op, {Op::Range, Op::NonMaxSuppression})) slots = {0, 1, 2};
     // These give their coordinates the type of their data.
     if (!slots.empty() && is_among(node.op, {Op::Sin, Op::Cos, Op::RoiAlign, Op::MaxRoiPool}))

@@ -26,6 +26,11 @@ inline void set_constant(Node& node, size_t slot, Tensor tensor, std::string_vie
   node.set_input(slot, &node.graph().add_constant(std::move(tensor), stem));
 }
 
+// The output of a new node, which is neither resolved nor inferred.
+inline Value* add_before(Node& node, Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
+  return &node.graph().add_node(op, inputs, std::move(attributes), node.name + "_", &node).output();
+}
+
 inline std::string_view refuse_overhang(Node& node) {
   return may_average_overhang(node) ? "ceil_mode with count_include_pad gives other edges on each side of opset 19"
                                     : "";

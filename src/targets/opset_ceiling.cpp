@@ -45,7 +45,7 @@ std::string_view later_meaning(const Node& node, std::int64_t opset) {
     case Op::Mod: return before(28, is_float(node.input(0).dtype()) && node.integer("fmod", 0) == 0, "fmod");
     case Op::Gemm: return before(29, !multiplies_matrices(node), about::kOperator);
     case Op::HammingWindow: return before(29, !has_early_hamming_coefficients(node), about::kOperator);
-    case Op::MeanVarianceNormalization: return before(29, node.real("epsilon", 1e-9F) != 1e-9F, about::kOperator);
+    case Op::MeanVarianceNormalization: return before(29, true, about::kOperator);
     default: return "";
   }
 }

@@ -28,6 +28,7 @@ OPERATOR_TESTS = [
     (11, "affine_grid_3d_align_corners.*", "the branches of an If must give the same shape"),
     (11, "resize_.*nearest.*|resize_tf_crop.*", "which pixel is nearest depends on a runtime's arithmetic"),
     (11, "top_k_same_values.*", "TopK takes only floats"),
+    (12, "pow_types_int64_int64", "a double does not hold every power"),
     (12, "training_dropout.*", "Dropout has no training mode"),
     (13, "if_seq|loop13_seq|sequence_map_.*_expanded", "If and Loop take no sequences"),
     (14, "identity_sequence", "Identity takes no sequence"),

@@ -45,6 +45,19 @@ LOWERED = {
         MATRIX + '<int64[4] p = {4, -1, 7, 0}> { y = Pad<mode = "wrap">(x, p) }',
         {"shapes": MATRICES},
     ),
+    "Gather from the back": (
+        13,
+        "g (float[N,M] x) => (float[?,?] y) <int32[2] i = {-1, 0}> { y = Gather<axis = 1>(x, i) }",
+        {"shapes": MATRICES},
+    ),
+    "Clip with crossed bounds": (13, MATRIX + "<float a = {0.5}, float b = {0.1}> { y = Clip(x, a, b) }", {}),
+    "Round to -0": (13, MATRIX + "{ r = Round(x) y = Reciprocal(r) }", {"shapes": MATRICES}),
+    "reduction without axes": (18, MATRIX + "{ y = ReduceSumSquare<noop_with_empty_axes = 1>(x) }", {}),
+    "broadcast label": (
+        12,
+        'g (float[1,3] x, float[4,3] w) => (float[?] y, int64[1] s) { y = Einsum<equation = "ij,ij->i">(x, w) s = Shape(y) }',
+        {},
+    ),
     "product": (12, EINSUM % ("?,?,?", "ij,bjk->kib"), PAIRED),
     "diagonal": (12, EINSUM % ("?", "ij,bjj->i"), PAIRED),
     "ellipsis": (12, EINSUM % ("?,?", "ij,...jk->...i"), PAIRED),
@@ -147,6 +160,8 @@ NEWEST = {
     "Gemm of any rank": "g (float[2,5,3] x, float[5,4] w, float[4] c) => (float[2,3,4] y) { y = Gemm<transA = 1, alpha = 2.0>(x, w, c) }",
     "Gemm before a scaling": "g (float[2,3,3] x) => (float[2,3,3] y) <float[3,3] w = {1,2,3,4,5,6,7,8,9}, float[3,1] s = {1,2,3}> { p = Gemm(x, w) y = Mul(p, s) }",
     "HammingWindow": "g (float[6] x) => (float[6] y) <int64 n = {6}> { w = HammingWindow(n) y = Add(x, w) }",
+    "MeanVarianceNormalization of a constant": "g (float[1,4] x) => (float[1,4] y) { z = Sub(x, x) n = MeanVarianceNormalization<axes = [1]>(z) y = Add(n, x) }",
+    "Expm1 and Log1p": "g (float[9] x) => (float[9] y, float[9] z, float[9] w) <float k = {1e-6}> { t = Mul(x, k) y = Expm1(t) z = Log1p(t) e = Expm1(x) w = Log1p(e) }",
     "int32 GatherND": "g (float[2,3] x, int32[4,1] i) => (float[4,3] y) { y = GatherND(x, i) }",
 }
 
@@ -203,6 +218,7 @@ MISPLACED = [
     (13, 10, MATRIX + "{ c = Clip<min = -0.5, max = 0.5>(x) y = Pad<pads = [0, 1, 0, 1]>(c) }"),
     (11, 13, MATRIX + "<int64[1] a = {0}> { u = Unsqueeze(x, a) y = Squeeze(u, a) }"),
     (14, 15, MATRIX + "{ s = Shape<start = 1>(x) y = Expand(x, s) }"),
+    (20, 16, 'g (float[1,2,4,4] x, float[1,3,3,2] p) => (float[1,2,3,3] y) { y = GridSample<mode = "bicubic">(x, p) }'),
     (13, 9, IMAGE + "<float[4] s = {1, 1, 2, 2}> { y = Upsample(x, s) }"),
     (13, 10, IMAGE + '<float[4] s = {1, 1, 2, 2}> { y = Resize<mode = "linear">(x, s) }'),
 ]

@@ -1,6 +1,6 @@
 """ONNX Runtime's own operators are inferred, converted and spelled out. Its CPU kernels are the reference."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import onnx
@@ -168,6 +168,9 @@ CASES = {
     "Attention with a past": attention(
         ints([[0, *[1] * 6]] * 2, "BT"), Fed(floats(2, B, 2, PAST, 4), "-B-P"), unidirectional=1
     ),
+    "Attention with rows that are all padding": attention(
+        ints([[0, 0, 1], [0, 1, 1]], "BS"), unidirectional=1, mask_filter_value=-np.inf
+    ),
     "Attention with a wider value": Case(
         "Attention", [tokens(8), floats(8, 20), floats(20)], {"num_heads": 2, "qkv_hidden_sizes": [4, 4, 12]}
     ),
@@ -194,6 +197,10 @@ CASES = {
     "GroupQueryAttention on a later chunk": group_query(1, 3, 4, [6], 7, *TABLES, do_rotary=1, is_packed=True),
     "GroupQueryAttention on a fixed cache": group_query(2, 1, 9, [4, 3], 5, softcap=1.5),
     "GroupQueryAttention with a window": group_query(1, 6, 0, [5], 6, local_window_size=2),
+    # The runtime's float16 kernel fills the padded rows otherwise than its float32 kernel.
+    "GroupQueryAttention with a window on padding": replace(
+        group_query(2, 4, 0, [0, 3], 4, local_window_size=2), converts=False
+    ),
     "GroupQueryAttention with sinks": group_query(1, 3, 0, [2], 3, None, None, None, None, floats(4)),
     "GroupQueryAttention, smoothed": group_query(1, 3, 0, [2], 3, smooth_softmax=1),
     "RotaryEmbedding": Case("RotaryEmbedding", [tokens(32), ints([[1, 4, 2], [0, 9, 3]], "BS", np.int64), *TABLES]),
@@ -318,3 +325,14 @@ def test_a_node_that_does_not_fit_the_schema_is_merely_unknown(optimize, check):
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["B", "S", 8]))
     assert check(model)["codes"] == []
     assert optimize(model, "--no-verify").ops == {"BiasGelu": 1}
+
+
+def test_a_sum_of_halves_is_normalized_in_float32(optimize):
+    large = Fed((40000 + 1000 * floats(B, S, 8)).astype(np.float16))
+    case = Case("SkipLayerNormalization", [large, large, floats(8).astype(np.float16)])
+    assert error_of(optimize(case.model(17), "--target", "tensorrt", "--no-verify"), case) < 2e-3
+
+
+def test_a_turned_operand_beside_a_vector_is_left_to_the_runtime(optimize):
+    case = Case("FusedMatMul", [Fed(floats(3, 3)), floats(3)], {"transA": 1})
+    assert foreign_operators(optimize(case.model(17), "--target", "tensorrt", "--no-verify").model) == ["FusedMatMul"]

@@ -23,6 +23,11 @@ FEEDS = {
         ("float[1,2]", "<double k = {0.25}> { y = Add(x, k) }", [[0.75, -1.25]]),
         ("int32[1,2]", "<int64 k = {2}> { y = Mul(i, k) }", [[6, -4]]),
         ("int64[1,2]", "<int64 k = {5000000000}> { y = Add(i, k) }", [[5000000003, 4999999998]]),
+        ("int32[1,2]", "<float z = {0}> { y = Clip(i, z) }", [[3, 0]]),
+        ("int32[1,2]", "<float k = {2}> { y = Mul(i, k) }", [[6, -4]]),
+        ("int32[1,2]", "{ w = Cast<to = 7>(i) y = Add(i, w) }", [[6, -4]]),
+        ("float[1,2]", "<int64 h = {128}> { s = Sub(c, h) y = Cast<to = 1>(s) }", [[-127, -128]]),
+        ("float[2,4]", "<float k = {2}> { s = Shape(x) t = Mul(s, k) y = ConstantOfShape(t) }", [[0] * 4] * 2),
         ("float[2,1]", "<int32[2] s = {2, 1}> { y = Reshape(x, s) }", [[0.5], [-1.5]]),
         ("float[1,2]", "<float z = {0}> { y = Where(c, x, z) }", [[0.5, 0]]),
     ],
@@ -127,3 +132,17 @@ def test_a_size_that_a_node_cannot_take_is_refused(shape, node, optimize):
 def test_a_normalizer_keeps_its_signs(optimize):
     text = 'g (float[N,2] x) => (float[N,2] y) { p = Neg(x) n = ai.onnx.ml.Normalizer<norm = "L2">(p) y = Sin(n) }'
     optimize(parse(text, imports=ML), "--no-verify").assert_equal()
+
+
+def test_sizes_that_came_from_a_replaced_one_are_not_declared_any_more(optimize):
+    text = "g (float[4] x, int64[1] a, int64[1] b) => (int64[1] n, float[4] r) { r = Slice(x, a, b) n = Shape(r) }"
+    result = optimize(text, "--input-shape", "x=6", "--no-verify")
+    feeds = {"x": noise(6), "a": np.array([0]), "b": np.array([99])}
+    assert oracle.run(result.output, [feeds], "optimizing")[0][0].tolist() == [6]
+
+
+def test_the_tensors_of_a_sequence_input_may_differ_in_a_named_dim(optimize):
+    text = """g (seq(float[N,3]) s) => (float[?,3] y) <int64 i = {0}, int64 j = {1}> {
+      a = SequenceAt(s, i) b = SequenceAt(s, j) d = Shape(a) y = Expand(b, d) }"""
+    result = optimize(text, "--require-verified").assert_valid()
+    assert oracle.run(result.output, [{"s": [noise(4, 3), noise(1, 3)]}])[0][0].shape == (4, 3)

@@ -33,6 +33,20 @@ void check_dims(const Graph& graph, const Sizes& sizes) {
   }
 }
 
+// They were worked out from the old sizes of the inputs, and the runtime would believe those that inference cannot
+// check.
+void forget_declared_sizes(Graph& main) {
+  const auto forget = [](Declaration& declared) {
+    declared.type = with_dims(declared.type, [](const Dim& dim) { return dim.constant() ? Dim() : dim; });
+  };
+  for_each_graph(main, [&](Graph& graph) {
+    for (OutputSlot& slot : graph.output_slots) forget(slot.declared);
+    for_each_value(graph, [&](Value& value) {
+      if (value.declared && !(graph.is_main() && value.is_input())) forget(*value.declared);
+    });
+  });
+}
+
 // A named dim has one size in all inputs, unless one input gives the name to dims that differ.
 void note_named_dims(const Value& input, const Ints& shape, const OptimizeOptions& options, Sizes& sizes) {
   const Shape declared = input.declared->type.shape.value_or(Shape());
@@ -67,10 +81,14 @@ void fix_input_dims(Context& context, const OptimizeOptions& options) {
       check_shape_fits(input, shape, "--input-shape");
     note_named_dims(input, shape, options, sizes);
   }
+  bool replaces_static_size = false;
   for (Value* input : graph.inputs()) {
     const auto given = options.input_shapes.find(input->name());
     Type& type = input->declared->type;
     bool changed = given != options.input_shapes.end() && type.shape != to_shape(given->second);
+    if (changed && contradicts(with_dims(type, [](const Dim& dim) { return dim.constant() >= 0 ? dim : Dim(); }),
+                               Type::tensor(type.dtype, to_shape(given->second))))
+      replaces_static_size = true;
     if (changed) type.shape = to_shape(given->second);
     type = with_dims(type, [&](const Dim& dim) {
       const auto size = dim.symbol() != nullptr ? sizes.find(dim.symbol()->name) : sizes.end();
@@ -79,6 +97,7 @@ void fix_input_dims(Context& context, const OptimizeOptions& options) {
     });
     if (changed) context.journal.record(kFixDims, input->name());
   }
+  if (replaces_static_size) forget_declared_sizes(graph);
 }
 
 void fix_output_dims(Model& model) {

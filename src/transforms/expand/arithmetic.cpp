@@ -51,11 +51,12 @@ Exprs expand_narrow_arithmetic(const Node& node) {
   return {cast(call(node.op, {cast(node.input(0), DType::int64), cast(node.input(1), DType::int64)}), dtype)};
 }
 
-// Runtimes raise to a power in double where the two types differ, or are integers.
+// Runtimes raise to a power in double where the two types differ.
 Exprs expand_mixed_power(const Node& node) {
   const DType dtype = node.input(0).dtype();
   if (is_float(dtype) && node.input(1).dtype() == dtype) return {};
-  // A double does not hold every 64-bit integer, but the runtime's own result passes through one too.
+  // A double does not hold every power of a 64-bit integer.
+  if (is_integer(dtype) && bit_width(dtype) == 64 && is_integer(node.input(1).dtype())) return {};
   return {cast(call(Op::Pow, {cast(node.input(0), DType::float64), cast(node.input(1), DType::float64)}), dtype)};
 }
 
@@ -65,7 +66,19 @@ Exprs expand_round(const Node& node) {
   const Expr rest = x - below;
   const Expr is_odd = less(0.5, below - call(Op::Floor, {below * 0.5}) * 2);
   const Expr goes_up = one_of(less(0.5, rest), both(!less(rest, 0.5), is_odd));
-  return {cast(where(goes_up, below + 1, below), node.input(0).dtype())};
+  // Going up from -1 must give -0, which a sum would not, and which the runtime's Where drops.
+  return {cast(-(-below - cast(goes_up, wide_type_of(node.input(0)))), node.input(0).dtype())};
+}
+
+// Near 0, the rounding error of 1 + x, or of exp(x), is measured and divided out.
+Exprs expand_near_one(const Node& node) {
+  const Expr x = cast(node.input(0), wide_type_of(node.input(0)));
+  const bool is_log = node.op == Op::Log1p;
+  const Expr near_one = is_log ? x + 1 : call(Op::Exp, {x});
+  const Expr plain = is_log ? call(Op::Log, {near_one}) : near_one - 1;
+  const Expr kept_of_x = is_log ? near_one - 1 : call(Op::Log, {near_one});
+  const Expr corrected = where(equal(near_one, 1), x, plain * (x / kept_of_x));
+  return {cast(where(less(call(Op::Abs, {x}), 0.5), corrected, plain), node.input(0).dtype())};
 }
 
 Exprs expand_mod(const Node& node) {
@@ -156,6 +169,7 @@ Expansions arithmetic_expansions() {
       {"Add Div Mul Sub", expand_narrow_arithmetic},
       {"Pow", expand_mixed_power, Fidelity::rounding},
       {"Round", expand_round},
+      {"Expm1 Log1p", expand_near_one, Fidelity::rounding},
       {"Mod", expand_mod},
       {"BitwiseAnd BitwiseNot BitwiseOr BitwiseXor", expand_bitwise},
       {"BitShift", expand_bit_shift},

@@ -47,16 +47,20 @@ Expr attend(const Node& node, const Exprs& heads, const Expr& cached, const Valu
   const DType dtype = node.input(0).dtype();
   const Expr& query = heads[0];
   const Expr& key = heads[1];
-  Expr scores = plus_any(scores_of(node, query, key, dtype), bias);
+  // A row that is masked throughout must not overflow. The kernel avoids that by working in float32.
+  const double lowest = is_half(dtype) ? -largest_finite(dtype) / 2 : -largest_finite(dtype);
+  const double filter = node.real("mask_filter_value", -10000);
+  Expr penalty;
   if (mask != nullptr)
-    scores = scores + where(unmasked_keys(*mask, key), 0, scalar(dtype, node.real("mask_filter_value", -10000)));
+    penalty = where(unmasked_keys(*mask, key), 0, scalar(dtype, is_half(dtype) ? std::max(filter, lowest) : filter));
   if (node.integer("unidirectional", 0) != 0) {
     const Expr length = dim_of(query, 2);
     const Expr queries = along(count_up(length), 0, 2);
     // The last query sees every key, even where there are more keys than positions.
     const Expr is_hidden = both(less(queries + cached, count_up(dim_of(key, 2))), less(queries, length - 1));
-    scores = where(is_hidden, -INFINITY, scores);
+    penalty = where(is_hidden, lowest, mask != nullptr ? penalty : scalar(dtype, 0));
   }
+  const Expr scores = plus_any(plus_any(scores_of(node, query, key, dtype), bias), penalty);
   return join_heads(call(Op::MatMul, {softmax(scores), heads[2]}));
 }
 
@@ -180,7 +184,7 @@ bool is_plain_group_query(const Node& node) {
   return is_head_count(heads) && is_head_count(shared_heads) && heads % shared_heads == 0 && has_float_cache &&
          (node.optional_input(1) != nullptr) == (node.optional_input(2) != nullptr) &&
          !has_any_input(node, {9, 10, 12, 13, 14, 15, 16}) && node.integer("causal", 1) == 1 &&
-         node.integer("sliding_window_cache", 0) == 0 &&
+         node.integer("local_window_size", -1) != 0 && node.integer("sliding_window_cache", 0) == 0 &&
          (!rotates || (pair_count(node.optional_input(7)) > 0 && node.optional_input(8) != nullptr));
 }
 
@@ -218,10 +222,9 @@ Exprs expand_group_query_attention(const Node& node) {
   Expr scores = scores_of(node, parts[0], gather(keys, int_list(owners), 1), dtype);
   if (const float cap = node.real("softcap", 0); cap > 0) scores = call(Op::Tanh, {scores / cap}) * cap;
   const Expr places = count_up(length);
-  const Expr newest = unsqueeze(smaller(positions, lengths - 1), {1, 3});
-  Expr is_hidden = less(newest, places);
-  if (const std::int64_t window = node.integer("local_window_size", -1); window >= 0)
-    is_hidden = one_of(is_hidden, !less(newest - std::min<std::int64_t>(window, INT32_MAX), places));
+  Expr is_hidden = less(unsqueeze(smaller(positions, lengths - 1), {1, 3}), places);
+  const std::int64_t window = std::min<std::int64_t>(node.integer("local_window_size", -1), INT32_MAX);
+  if (window > 0) is_hidden = one_of(is_hidden, !less(unsqueeze(positions, {1, 3}) - window, places));
   scores = where(is_hidden, -INFINITY, scores);
   // A sink is one more score, whose share is thrown away.
   if (node.optional_input(11) != nullptr || node.integer("smooth_softmax", 0) == 1) {
@@ -231,6 +234,8 @@ Exprs expand_group_query_attention(const Node& node) {
   } else {
     scores = softmax(scores);
   }
+  // The window of a padded query may hold no key at all.
+  if (window > 0) scores = where(is_hidden, 0, scores);
   return {join_heads(call(Op::MatMul, {scores, gather(values, int_list(owners), 1)})), keys, values};
 }
 

@@ -29,6 +29,9 @@ std::optional<std::int64_t> computed_axis_count(const Node& node) {
 
 // Each axis is split into one that stays and one that is reduced, of which one has the size 1.
 Exprs expand_computed_reduction(const Node& node) {
+  // Without axes, the steps before and after the reducing still apply.
+  if (node.integer("noop_with_empty_axes", 0) != 0 && listed_ints(node, "axes", 1, Ints()) == Ints())
+    return {reduce(node.op, unsqueeze(node.input(0), {0}), {0}, false)};
   const std::optional<std::int64_t> count = computed_axis_count(node);
   const std::int64_t rank = node.input(0).rank().value_or(0);
   if (!count || *count > rank || 2 * rank > std::int64_t{kMaxRank}) return {};
@@ -42,13 +45,16 @@ Exprs expand_computed_reduction(const Node& node) {
   return {node.integer("keepdims", 1) != 0 ? result : without_axes(result, is_reduced, rank - *count)};
 }
 
-// Of bools, before opset 20.
+// Of 8-bit integers before opset 12, and of bools before 20.
 Exprs expand_extremum(const Node& node) {
-  if (node.input(0).dtype() != DType::boolean) return expand_computed_reduction(node);
+  const DType dtype = node.input(0).dtype();
+  if (bit_width(dtype) != 8) return expand_computed_reduction(node);
   Exprs operands = input_exprs(node);
   operands[0] = cast(operands[0], DType::float32);
-  // An empty set gives an infinity, of the sign that makes "any" false and "all" true.
-  return {less(0, call(node.op, operands, node.attributes))};
+  // An empty set gives an infinity, which stands for the type's own limit.
+  const Expr result = call(node.op, operands, node.attributes);
+  const int least = dtype == DType::int8 ? -128 : 0;
+  return {dtype == DType::boolean ? less(0, result) : cast(clamped(result, least, least + 255), dtype)};
 }
 
 Exprs expand_computed_squeeze(const Node& node) {

@@ -3,7 +3,6 @@
 #include "ops/einsum.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "transforms/expand/expansion.h"
 
@@ -30,16 +29,6 @@ struct Labelled {
     return transpose(tensor, order);
   }
 };
-
-// The axes under an ellipsis get digits, counted from the last. Nothing if the term does not fit the rank.
-std::optional<std::string> axis_labels(std::string term, std::int64_t rank) {
-  constexpr std::string_view kHidden = "9876543210";
-  const std::int64_t hidden = rank + 3 - std::ssize(term);
-  const size_t dots = term.find("...");
-  if (dots != std::string::npos && hidden >= 0 && hidden <= std::ssize(kHidden))
-    term.replace(dots, 3, kHidden.substr(kHidden.size() - hidden));
-  return std::ssize(term) == rank && term.find('.') == std::string::npos ? std::optional(term) : std::nullopt;
-}
 
 // Takes the diagonal of each repeated label, and sums over those that `needed` lacks.
 Labelled with_needed_labels(Labelled x, std::string_view needed) {
@@ -92,22 +81,12 @@ Labelled contracted(Labelled a, Labelled b, std::string_view needed) {
 }
 
 Exprs expand_einsum(const Node& node) {
-  const Equation equation = equation_of(node);
-  if (equation.operands.size() != node.inputs().size() || !is_arithmetic(node.input(0).dtype())) return {};
+  const std::optional<Equation> equation = axis_labels_of(node);
+  if (!equation || !is_arithmetic(node.input(0).dtype())) return {};
   std::vector<Labelled> operands;
-  std::string hidden;
-  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
-    const std::optional<std::string> labels =
-        axis_labels(equation.operands[slot], node.input(slot).rank().value_or(-1));
-    if (!labels) return {};
-    operands.push_back({node.input(slot), *labels});
-    std::string digits;
-    std::ranges::copy_if(*labels, std::back_inserter(digits),
-                         [](unsigned char label) { return std::isdigit(label) != 0; });
-    if (digits.size() > hidden.size()) hidden = digits;
-  }
-  std::string wanted = equation.result;
-  if (const size_t dots = wanted.find("..."); dots != std::string::npos) wanted.replace(dots, 3, hidden);
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot)
+    operands.push_back({node.input(slot), equation->operands[slot]});
+  const std::string& wanted = equation->result;
   const auto needed_after = [&](size_t slot) {
     std::string needed = wanted;
     for (size_t later = slot + 1; later < operands.size(); ++later) needed += operands[later].labels;

@@ -52,7 +52,4 @@ Expr fold_into_axis(const Expr& index, const Expr& size, Border border);
 // Keys' kernel with the coefficient `a`, for a distance of up to 2.
 Expr cubic_weight(const Expr& d, double a);
 
-// Over the last axis. The shift may be omitted.
-Expr layer_normalization(const Expr& x, DType dtype, const Expr& scale, const Expr& shift, float epsilon);
-
 }  // namespace onnxsmith

@@ -47,6 +47,15 @@ Expr standardized(const Expr& x, const Ints& axes, float epsilon, bool centres) 
   return centred / call(Op::Sqrt, {reduce(Op::ReduceMean, call(Op::Pow, {centred, 2}), axes, true) + epsilon});
 }
 
+// Over the last axis. The shift may be omitted.
+Expr layer_normalization(const Expr& x, DType dtype, const Expr& scale, const Expr& shift, float epsilon) {
+  return Expr::deferred([=](Rewriter& rw) {
+    if (rw.can_emit(Op::LayerNormalization, dtype))
+      return call(Op::LayerNormalization, {x, scale, shift}, {{"epsilon", epsilon}});
+    return plus_any(standardized(x, {x.emit(rw)->rank().value_or(0) - 1}, epsilon, true) * scale, shift);
+  });
+}
+
 Exprs expand_early_normalization(const Node& node) {
   const Value& x = node.input(0);
   std::int64_t axis = node.integer("axis", -1);
@@ -65,25 +74,28 @@ Exprs expand_skip_normalization(const Node& node) {
   const Value& x = node.input(0);
   const bool is_simplified = node.op_type == "SkipSimplifiedLayerNormalization";
   const float epsilon = node.real("epsilon", 1e-12F);
-  const Expr sum = plus_any(Expr(x) + node.input(1), node.optional_input(is_simplified ? 3 : 4));
-  const Ints last{x.rank().value_or(0) - 1};
-  const Expr result =
-      is_simplified ? cast(standardized(cast(sum, wide_type_of(x)), last, epsilon, false), x.dtype()) * node.input(2)
-                    : layer_normalization(sum, x.dtype(), node.input(2), node.optional_input(3), epsilon);
-  return {result, Expr(), Expr(), sum};
+  const DType wide = wide_type_of(x);
+  const auto operand = [&](size_t slot) { return cast(node.optional_input(slot), wide); };
+  const Expr sum = plus_any(operand(0) + operand(1), operand(is_simplified ? 3 : 4));
+  const Expr result = is_simplified ? standardized(sum, {x.rank().value_or(0) - 1}, epsilon, false) * operand(2)
+                                    : layer_normalization(sum, wide, operand(2), operand(3), epsilon);
+  return {cast(result, x.dtype()), Expr(), Expr(), cast(sum, x.dtype())};
 }
 
 Exprs expand_embedding(const Node& node) {
   const Expr ids = node.input(0);
   const Expr positions = node.optional_input(8) != nullptr ? Expr(node.input(8)) : count_up(dim_of(ids, 1));
-  Expr sum = gather(node.input(2), ids) + gather(node.input(3), positions);
-  if (node.optional_input(1) != nullptr && node.optional_input(4) != nullptr)
-    sum = sum + gather(node.input(4), node.input(1));
+  const DType dtype = node.input(2).dtype();
+  const DType wide = wide_type_of(node.input(2));
+  const auto rows = [&](size_t table, const Expr& indices) { return cast(gather(node.input(table), indices), wide); };
+  Expr sum = rows(2, ids) + rows(3, positions);
+  if (node.optional_input(1) != nullptr && node.optional_input(4) != nullptr) sum = sum + rows(4, node.input(1));
   const Expr lengths = node.optional_input(7) != nullptr
                            ? reduce(Op::ReduceSum, cast(equal(node.input(7), 1), DType::int32), {1}, false)
                            : call(Op::Expand, {scalar(DType::int32, 0), dim_of(ids, 0)});
-  return {layer_normalization(sum, node.input(2).dtype(), node.input(5), node.input(6), node.real("epsilon", 1e-12F)),
-          lengths, sum};
+  const Expr result = layer_normalization(sum, wide, cast(node.input(5), wide), cast(node.input(6), wide),
+                                          node.real("epsilon", 1e-12F));
+  return {cast(result, dtype), lengths, cast(sum, dtype)};
 }
 
 Exprs expand_group_norm(const Node& node) {
@@ -125,12 +137,10 @@ Exprs expand_fused_gemm(const Node& node) {
 }
 
 Exprs expand_fused_matmul(const Node& node) {
+  if (!has_clear_operand_order(node)) return {};
   Exprs operands = input_exprs(node);
   for (const size_t slot : {0, 1}) {
-    // Every flag has an effect at this rank.
-    const bool is_turned = !std::ranges::is_sorted(fused_operand_order(node, slot, 4));
-    if (is_turned && !node.input(slot).rank()) return {};
-    if (is_turned)
+    if (is_fused_operand_turned(node, slot))
       operands[slot] = transpose(operands[slot], fused_operand_order(node, slot, *node.input(slot).rank()));
   }
   const Expr result = call(Op::MatMul, {operands[0], operands[1]});
@@ -140,16 +150,6 @@ Exprs expand_fused_matmul(const Node& node) {
 }
 
 }  // namespace
-
-Expr layer_normalization(const Expr& x, DType dtype, const Expr& scale, const Expr& shift, float epsilon) {
-  return Expr::deferred([=](Rewriter& rw) {
-    if (rw.can_emit(Op::LayerNormalization, dtype))
-      return call(Op::LayerNormalization, {x, scale, shift}, {{"epsilon", epsilon}});
-    const Value& input = *x.emit(rw);
-    const Expr normal = standardized(cast(x, wide_type_of(input)), {input.rank().value_or(0) - 1}, epsilon, true);
-    return plus_any(cast(normal, dtype) * scale, shift);
-  });
-}
 
 Expansions fused_expansions() {
   return {

@@ -36,7 +36,7 @@ Expr pooled_along(const Node& node, const Window& window, const Expr& x, std::in
   if (node.op != Op::AveragePool) return result;
   const Expr counts =
       node.integer("count_include_pad", 0) != 0 ? less(places, size + window.pads[spatial + window.rank()]) : is_inside;
-  return result / along(reduce(Op::ReduceSum, cast(counts, dtype), {1}, false), axis, rank);
+  return result / along(larger(reduce(Op::ReduceSum, cast(counts, dtype), {1}, false), 1), axis, rank);
 }
 
 Exprs expand_pool(const Node& node) {

@@ -73,6 +73,15 @@ Problem make_axes_positive(Node& node) {
   return {};
 }
 
+Value* add_index(Node& node, std::int64_t index) {
+  return &node.graph().add_constant(Tensor::from_ints(DType::int64, {}, Ints{index}), "index");
+}
+
+// A dim of the node's first input, as a scalar.
+Value* add_size_before(Node& node, std::int64_t axis) {
+  return add_before(node, Op::Gather, {add_before(node, Op::Shape, {&node.input(0)}), add_index(node, axis)});
+}
+
 Problem gather_to_10(Node& node) {
   const Tensor* given = node.input(1).constant();
   std::optional<Ints> indices =
@@ -80,9 +89,19 @@ Problem gather_to_10(Node& node) {
   if (!indices || std::ranges::all_of(*indices, [](std::int64_t index) { return index >= 0; })) return {};
   const std::optional<std::int64_t> axis = axis_of(node, 0);
   const std::optional<std::int64_t> size = axis ? (*node.input(0).shape())[*axis].constant() : std::nullopt;
-  if (!size) return "it counts indices from the back of a dynamic dim";
-  for (std::int64_t& index : *indices) index += index < 0 ? *size : 0;
-  set_constant(node, 1, Tensor::from_ints(given->dtype(), given->shape(), *indices), "indices");
+  if (!axis) return "it counts indices from the back, and the rank is unknown";
+  const auto stored = [&](const Ints& numbers) {
+    return &node.graph().add_constant(Tensor::from_ints(DType::int64, given->shape(), numbers), "indices");
+  };
+  if (size) {
+    for (std::int64_t& index : *indices) index += index < 0 ? *size : 0;
+    set_constant(node, 1, Tensor::from_ints(given->dtype(), given->shape(), *indices), "indices");
+    return {};
+  }
+  Ints from_back(indices->size());
+  std::ranges::transform(*indices, from_back.begin(), [](std::int64_t index) { return index < 0 ? 1 : 0; });
+  Value* offsets = add_before(node, Op::Mul, {stored(from_back), add_size_before(node, *axis)});
+  node.set_input(1, add_before(node, Op::Add, {stored(*indices), offsets}));
   return {};
 }
 
@@ -99,16 +118,10 @@ Problem scatter_to_10(Node& node) {
   const std::optional<std::int64_t> axis = axis_of(node, 0);
   if (!axis) return "the rank of its input is unknown";
   if (node.text("reduction", "none") != "none") return "it combines its updates, which takes opset 16";
-  Graph& graph = node.graph();
-  const auto add = [&](Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
-    return &graph.add_node(op, inputs, std::move(attributes), node.name + "_", &node).output();
-  };
-  const auto number = [&](std::int64_t value) {
-    return &graph.add_constant(Tensor::from_ints(DType::int64, {}, Ints{value}), "index");
-  };
-  Value* indices = add(Op::Cast, {&node.input(1)}, {{"to", DType::int64}});
-  Value* size = add(Op::Gather, {add(Op::Shape, {&node.input(0)}), number(*axis)});
-  node.set_input(1, add(Op::Where, {add(Op::Less, {indices, number(0)}), add(Op::Add, {indices, size}), indices}));
+  Value* indices = add_before(node, Op::Cast, {&node.input(1)}, {{"to", DType::int64}});
+  Value* is_from_back = add_before(node, Op::Less, {indices, add_index(node, 0)});
+  Value* wrapped = add_before(node, Op::Add, {indices, add_size_before(node, *axis)});
+  node.set_input(1, add_before(node, Op::Where, {is_from_back, wrapped, indices}));
   node.attributes = {{"axis", *axis}};
   set_operator(node, Op::Scatter);
   return {};
@@ -156,6 +169,8 @@ Problem clip_to_10(Node& node) {
   // The old defaults are the largest finite numbers, which would clip an infinity.
   if (node.attribute("min") == nullptr) set(node, {"min", -INFINITY});
   if (node.attribute("max") == nullptr) set(node, {"max", INFINITY});
+  // Crossed bounds give the upper one, which the old kernel must be told.
+  if (node.real("min", 0) > node.real("max", 0)) set(node, {"min", node.real("max", 0)});
   drop_inputs_from(node, 1);
   return problem;
 }
@@ -220,7 +235,7 @@ Problem quantization_to_12(Node& node) {
 
 // Without allowzero, a 0 stands for the input's dim.
 Problem reshape_to_13(Node& node) {
-  if (needs_allowzero(node)) return "it needs allowzero, and the length of its target is unknown";
+  if (needs_allowzero(node)) return "it needs allowzero for a dim that may be 0, which --dim would fix";
   drop(node, "allowzero");
   return {};
 }
@@ -292,6 +307,9 @@ const std::vector<Lowering>& lowerings() {
   static const std::vector<Lowering> all{
       {29, {Op::Gemm}, [](Node& node) { return unless(node.input(0).rank() != 2); }},
       {29, {Op::HammingWindow}, hamming_window_to_28},
+      {29,
+       {Op::MeanVarianceNormalization},
+       [](Node&) { return Problem("runtimes compute its earlier version without an epsilon"); }},
       {29,
        {Op::ScatterElements, Op::ScatterND},
        [](Node& node) { return unless(node.text("reduction", "") == "mean"); }},

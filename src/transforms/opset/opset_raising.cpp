@@ -71,16 +71,12 @@ Problem drop_spatial(Node& node) {
   if (!is_per_channel && node.outputs().size() > 1) return "in training, spatial = 0 has no later form";
   if (is_per_channel || node.input(1).rank() == 1) return {};
   // Each element of a sample has parameters of its own, so each becomes a channel.
-  Graph& graph = node.graph();
-  const auto add = [&](Op op, const std::vector<Value*>& inputs, std::vector<Attribute> attributes = {}) {
-    return &graph.add_node(op, inputs, std::move(attributes), node.name + "_", &node).output();
-  };
-  Value* flat = &graph.add_constant(Tensor::list(Ints{-1}), "shape");
-  std::vector<Value*> inputs{add(Op::Flatten, {&node.input(0)})};
+  Value* flat = &node.graph().add_constant(Tensor::list(Ints{-1}), "shape");
+  std::vector<Value*> inputs{add_before(node, Op::Flatten, {&node.input(0)})};
   for (size_t slot = 1; slot < node.inputs().size(); ++slot)
-    inputs.push_back(add(Op::Reshape, {&node.input(slot), flat}));
-  supersede(node, *add(Op::Reshape,
-                       {add(Op::BatchNormalization, inputs, node.attributes), add(Op::Shape, {&node.input(0)})}));
+    inputs.push_back(add_before(node, Op::Reshape, {&node.input(slot), flat}));
+  Value* rows = add_before(node, Op::BatchNormalization, inputs, node.attributes);
+  supersede(node, *add_before(node, Op::Reshape, {rows, add_before(node, Op::Shape, {&node.input(0)})}));
   return {};
 }
 

@@ -79,7 +79,8 @@ DType wider_of(DType a, DType b) {
 
 std::optional<Tensor> small_constant_in(DType dtype, const Value& value) {
   if (value.constant() == nullptr || value.constant()->count() > kLargestConvertedConstant) return std::nullopt;
-  return is_float(value.dtype()) ? converted(*value.constant(), dtype) : cast_elements(*value.constant(), dtype);
+  return is_float(value.dtype()) && is_float(dtype) ? converted(*value.constant(), dtype)
+                                                    : cast_elements(*value.constant(), dtype);
 }
 
 DType promoted(DType a, DType b) {
@@ -89,6 +90,22 @@ DType promoted(DType a, DType b) {
   if (is_unsigned(a) == is_unsigned(b)) return bit_width(a) > bit_width(b) ? a : b;
   const DType signed_type = is_unsigned(a) ? b : a;
   return bit_width(signed_type) > bit_width(is_unsigned(a) ? a : b) ? signed_type : DType::int64;
+}
+
+bool holds(DType dtype, const Value& constant) {
+  if (constant.dtype() == dtype) return true;
+  if (is_float(dtype) && is_float(constant.dtype())) return fits_in(dtype, *constant.constant());
+  return dtype != DType::boolean && fits(range_of(constant), dtype);
+}
+
+// Whether the node's result has the group's type, and is an output of this type or goes where no other is taken.
+bool is_wanted_in(DType dtype, const Node& node, int group) {
+  if (node.optional_output(0) == nullptr || node.schema->output(0)->group != group) return false;
+  return std::ranges::any_of(node.output().uses(), [&](const Use& use) {
+    if (use.node->is_result()) return use.node->graph().output_slots[use.slot].declared.type.dtype == dtype;
+    const Parameter* parameter = use.node->schema != nullptr ? use.node->schema->input(use.slot) : nullptr;
+    return parameter != nullptr && parameter->accepts(dtype) && parameter->dtypes.count() <= 2;
+  });
 }
 
 // The type of a zero point says what the codes mean, so a mismatch there cannot be cast away.
@@ -109,8 +126,9 @@ void TypeRepair::repair_inputs(Node& node) {
   widen_integers(node);
 }
 
-// As PyTorch and NumPy do, whose exporters leave such nodes: a float wins over an integer, and else the wider type.
-// A constant yields to the computed operands where their type holds it.
+// The type that the result is declared or needed in comes first. Otherwise it is as in PyTorch and NumPy, whose
+// exporters leave such nodes: a float wins over an integer, and else the wider type. A constant yields to the computed
+// operands where their type holds it, and the results too.
 void TypeRepair::promote_group(Node& node, int group) {
   const std::vector<size_t> slots = slots_of_group(node, group);
   DType of_all = DType::undefined;
@@ -123,13 +141,21 @@ void TypeRepair::promote_group(Node& node, int group) {
     of_all = promoted(of_all, input.dtype());
     if (input.constant() == nullptr) of_computed = promoted(of_computed, input.dtype());
   }
-  const auto yields = [&](size_t slot) {
-    const Tensor* constant = node.input(slot).constant();
-    if (constant == nullptr || constant->dtype() == of_computed) return true;
-    if (is_float(constant->dtype())) return is_float(of_computed) && fits_in(of_computed, *constant);
-    return of_computed != DType::boolean && fits(range_of(node.input(slot)), of_computed);
+  const auto holds_constants = [&](DType dtype) {
+    return std::ranges::all_of(
+        slots, [&](size_t slot) { return node.input(slot).constant() == nullptr || holds(dtype, node.input(slot)); });
   };
-  const DType chosen = of_computed != DType::undefined && std::ranges::all_of(slots, yields) ? of_computed : of_all;
+  const bool calculates =
+      node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Div || node.op == Op::Pow;
+  const bool holds_results =
+      !calculates || is_float(of_computed) || (!is_float(of_all) && bit_width(of_computed) >= 32);
+  DType chosen =
+      of_computed != DType::undefined && holds_results && holds_constants(of_computed) ? of_computed : of_all;
+  for (const size_t slot : slots) {
+    const DType dtype = node.input(slot).dtype();
+    const bool truncates = !is_float(dtype) && (is_float(of_computed) || (is_float(of_all) && node.op == Op::Div));
+    if (is_wanted_in(dtype, node, group) && holds_constants(dtype) && !truncates) chosen = dtype;
+  }
   const auto has_half = [&](size_t slot) { return is_half(node.input(slot).dtype()); };
   const auto has_float = [&](size_t slot) { return is_float(node.input(slot).dtype()); };
   // Those are for cast-mixed-floats, which may be switched off.

@@ -29,7 +29,11 @@ constexpr SizePlan kLastPlans[] = {{2, 0, 32, 0},    {1, 0, 64, 0},  {1, 0, 224,
                                    {2, 0, 512, 0},   {1, 0, 640, 0}, {1, 0, 1024, 0}, {1, 0, 3000, 0}, {2, 0, 4096, 0},
                                    {1, 0, 16000, 0}, {1, 0, 8, 0},   {2, 0, 2, 0},    {1, 0, 1, 0}};
 
-const Type& tensor_type_of(const Value& input) { return input.type.element ? *input.type.element : input.type; }
+const Type& tensor_type_of(const Value& input) {
+  const Type* type = &input.type;
+  while (type->element) type = type->element.get();
+  return *type;
+}
 
 bool looks_like_image(const Value* input) {
   const Shape* shape = input->shape();
@@ -75,7 +79,7 @@ class SizeChooser {
       const std::optional<Shape>& shape = tensor_type_of(*input).shape;
       Ints dims(shape ? shape->size() : unknown_rank, plan.extent);
       for (size_t axis = 0; shape && axis < dims.size(); ++axis)
-        dims[axis] = evaluate((*shape)[axis], 0).constant().value_or(-1);
+        dims[axis] = (*shape)[axis].is_known() ? evaluate((*shape)[axis], 0).constant().value_or(-1) : plan.extent;
       if (!element_count(dims)) return std::nullopt;
       shapes[input->name()] = std::move(dims);
     }
