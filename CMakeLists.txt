@@ -27,6 +27,9 @@ find_package(nlohmann_json REQUIRED)
 # Debian's CMake package of libzip fails unless its command-line tools are installed too.
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(JPEG_LIBRARY turbojpeg REQUIRED)
+find_library(PNG_LIBRARY png REQUIRED)
+find_library(SOUND_LIBRARY sndfile REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
@@ -101,7 +104,7 @@ list_onnx_schemas(${PROJECT_BINARY_DIR}/onnx_schemas.inc)
 target_include_directories(onnxsmith SYSTEM PRIVATE ${PROJECT_BINARY_DIR} ${ZIP_INCLUDE_DIR})
 target_compile_features(onnxsmith PUBLIC cxx_std_20)
 target_link_libraries(onnxsmith PRIVATE
-  onnxsmith_support ONNX::onnx ONNX::onnx_proto ${ZIP_LIBRARY}
+  onnxsmith_support ONNX::onnx ONNX::onnx_proto ${ZIP_LIBRARY} ${JPEG_LIBRARY} ${PNG_LIBRARY} ${SOUND_LIBRARY}
   absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector)
 add_dependencies(onnxsmith onnxsmith_worker)
 set(worker ${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime)

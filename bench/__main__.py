@@ -6,15 +6,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import nodes, weights
+from bench import nodes, verifying, weights
+from bench.faults import suite as faults
 from bench.peers import suite as peers
 
-SUITES = {"peers": peers, "weights": weights, "nodes": nodes}
+SUITES = {"peers": peers, "weights": weights, "nodes": nodes, "verifying": verifying, "faults": faults}
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
 parser.add_argument("--tool", type=Path, required=True, help=argparse.SUPPRESS)
-parser.add_argument("--runs", type=int, default=5, help="runs of each command (default: 5)")
+parser.add_argument("--runs", type=int, default=5, help="runs of each command, or faults of each kind (default: 5)")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"no such suite: {', '.join(sorted(unknown))}")

@@ -37,11 +37,11 @@ def exporters_python() -> Path:
     return environment.made_once(environment.prefix_for(specs), "the exporters", install) / "bin" / "python"
 
 
-def exported_models() -> Path:
+def models_of(group: str) -> Path:
     """The folder that `python -m bench.models` has filled."""
     recipe = b"".join(path.read_bytes() for path in sorted(EXPORTERS.glob("*.*")) if path.name != "large.py")
     return environment.made_once(
-        environment.cache_folder() / f"bench-models-{hashlib.sha256(recipe).hexdigest()[:12]}",
-        "the models",
-        lambda folder: subprocess.run([exporters_python(), "-m", "bench.models", folder], check=True),
+        environment.cache_folder() / f"bench-{group}-{hashlib.sha256(recipe).hexdigest()[:12]}",
+        f"the {group} models",
+        lambda folder: subprocess.run([exporters_python(), "-m", "bench.models", group, folder], check=True),
     )

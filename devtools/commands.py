@@ -89,10 +89,9 @@ def lint(workspace: Workspace, _: list[str]) -> None:
     workspace.call("ruff", "format", "--check", "--quiet")
     workspace.call("ruff", "check", "--quiet")
     workspace.call("mypy")
-    # Each source is checked alone, so that none relies on the includes of another in its unit.
-    folder = ROOT / "build" / "lint"
-    workspace.configure(folder, ONNXSMITH_UNITY="OFF")
-    if not tidy.check(folder, workspace.prefix, workspace.variables):
+    # Most of its time goes into the standard headers, so it reads the sources in the units that the build makes.
+    workspace.configure(workspace.folder)
+    if not tidy.check(workspace.folder, workspace.prefix, workspace.variables):
         sys.exit(1)
 
 

@@ -19,10 +19,13 @@ DEBIAN_PACKAGES = [
     "libprotobuf-dev",
     "libxxhash-dev",
     "libzip-dev",
+    "libturbojpeg0-dev",
+    "libpng-dev",
+    "libsndfile1-dev",
     "nlohmann-json3-dev",
     "protobuf-compiler",
 ]
-PYPI_PACKAGES = ["cmake>=3.29", "ninja", "pytest", "py-rattler>=0.9,<1"]
+PYPI_PACKAGES = ["cmake>=3.29", "ninja", "pillow", "pytest", "tokenizers", "py-rattler>=0.9,<1"]
 RUNTIME_HEADERS = "onnxruntime-cpp=1.24.2=*cpu"
 
 

@@ -1,4 +1,4 @@
-"""python -m bench.models FOLDER: exports the models into FOLDER/exported and FOLDER/trained.
+"""python -m bench.models exported|trained FOLDER: exports that group of models into the folder.
 
 Beside each NAME.onnx goes how to feed it: NAME.json with shapes and ranges, or real inputs as NAME.N.npz.
 """
@@ -32,20 +32,22 @@ ARCHITECTURES = [
 ]
 
 
-def place(group: str, name: str) -> Path:
+def place(name: str) -> Path:
     print(f"Exporting {name}", file=sys.stderr)
-    folder = Path(sys.argv[1]) / group
+    folder = Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{name.split('/')[-1]}.onnx"
 
 
 warnings.simplefilter("ignore")
 torch.set_num_threads(1)
-for export in ARCHITECTURES:
-    path = place("exported", export.__name__)
-    torch.manual_seed(SEED)
-    path.with_suffix(".json").write_text(json.dumps(asdict(export(path))))
-for hub_name, fetch in trained.MODELS.items():
-    path = place("trained", hub_name)
-    for index, feeds in enumerate(fetch(hub_name, path)):
-        np.savez(path.with_suffix(f".{index}.npz"), **feeds)
+if sys.argv[1] == "exported":
+    for export in ARCHITECTURES:
+        path = place(export.__name__)
+        torch.manual_seed(SEED)
+        path.with_suffix(".json").write_text(json.dumps(asdict(export(path))))
+else:
+    for hub_name, fetch in trained.MODELS.items():
+        path = place(hub_name)
+        for index, feeds in enumerate(fetch(hub_name, path)):
+            np.savez(path.with_suffix(f".{index}.npz"), **feeds)

@@ -122,7 +122,7 @@ class Contest:
 
     def run_group(self, group: str) -> list[Result]:
         if group != "generated":
-            models = sorted((environments.exported_models() / group).glob("*.onnx"))
+            models = sorted(environments.models_of(group).glob("*.onnx"))
             return [result for model in models for result in self.run_model(group, model)]
         results = []
         for kind, size in GENERATED:

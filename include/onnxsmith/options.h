@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,20 @@ struct SampleRange {
   double high = 1;
 };
 
+// What decides whether an output agrees. docs/verification.md defines each, and its tolerance.
+enum class Measure { max_error, channel_error, cosine, kl, top1, snr, function };
+
+// One output on one sample.
+struct OutputPair {
+  std::string_view name;
+  std::span<const std::int64_t> shape;
+  std::span<const double> expected;
+  std::span<const double> actual;
+};
+
+// Gives an error, which is held to the output's tolerance. Called on the calling thread.
+using MeasureFunction = std::function<double(const OutputPair&)>;
+
 struct VerifyOptions {
   // The largest difference allowed, as a share of an output's largest magnitude.
   // By default 1e-3, or 1e-2 for a model with 16-bit floats.
@@ -26,7 +41,7 @@ struct VerifyOptions {
   // Both by input name.
   std::map<std::string, std::vector<std::int64_t>> sample_shapes;
   std::map<std::string, SampleRange> sample_ranges;
-  // .npz, .npy and .pb files, and folders of them, such as ONNX's test_data_set folders.
+  // .npz, .npy and .pb files, JPEG and PNG images, WAV files, and folders of them.
   std::vector<std::filesystem::path> sample_inputs;
   // By default that of the user's onnxruntime package, or else the bundled one.
   std::filesystem::path runtime_library;
@@ -34,6 +49,15 @@ struct VerifyOptions {
   std::map<std::string, std::vector<double>> assume_values;
   // An execution provider of that library, such as "cuda". By default the CPU's.
   std::string provider;
+  // Both by output name. The measure under the empty name is for all other outputs.
+  std::map<std::string, Measure> measure;
+  std::map<std::string, double> output_tolerances;
+  // For the outputs whose measure is `function`.
+  MeasureFunction measure_function;
+  // How the pixels of images become floats: "unit", "signed", "imagenet", "clip", "raw", or "MEAN:DEVIATION".
+  std::string image_norm;
+  // Libraries with the kernels of custom operators.
+  std::vector<std::filesystem::path> custom_ops;
 };
 
 // Called on the calling thread, with a short name for the stage and the share of it that is done.

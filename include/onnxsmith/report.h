@@ -61,6 +61,37 @@ struct Withdrawal {
 
 enum class VerificationStatus { verified, differs, unverified, skipped };
 
+// One output over all samples. A figure is absent where it does not apply.
+struct OutputMeasures {
+  std::string output;
+  Measure decided_by = Measure::max_error;
+  double tolerance = 0;
+  std::optional<double> value;  // of the measure that decided
+  std::optional<double> max_error;
+  std::optional<double> cosine_distance;
+  std::optional<double> kl_divergence;
+  std::optional<double> top1_agreement;
+  std::optional<double> snr_db;  // infinite where there is no noise at all
+};
+
+// What one input held over all samples.
+struct InputCoverage {
+  std::string input;
+  std::optional<double> low;
+  std::optional<double> high;
+  std::vector<std::int64_t> smallest_shape;
+  std::vector<std::int64_t> largest_shape;
+};
+
+struct Coverage {
+  std::string summary;  // one line
+  std::uint64_t real_samples = 0;
+  std::uint64_t random_samples = 0;
+  std::vector<InputCoverage> inputs;
+  std::vector<std::string> probes;  // the runs beyond the samples that agreed too
+  std::vector<std::string> never_run;
+};
+
 struct Verification {
   VerificationStatus status = VerificationStatus::skipped;
   std::string reason;  // empty when verified
@@ -70,6 +101,10 @@ struct Verification {
   std::vector<std::string> samples;  // a description of each
   std::vector<std::string> notes;    // where the comparison was weaker than usual, and why
   std::string provider;              // empty for the CPU
+  // The runs beyond the samples in which the result failed and the input did not.
+  std::vector<std::string> limits;
+  Coverage coverage;
+  std::vector<OutputMeasures> measures;
 };
 
 // The largest error of one value on any sample, as a share of its largest magnitude. Infinite for a mismatch of shapes,

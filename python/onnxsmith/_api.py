@@ -6,13 +6,14 @@ import functools
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Union
 
 from onnxsmith._arguments import flags_for, literal, values_for
 from onnxsmith._errors import UsageError, VerificationError, error_for
+from onnxsmith._measures import MeasureFunction, split_functions
 from onnxsmith._model_files import WrittenModel, destination, model_file
 from onnxsmith._process import run
 from onnxsmith._results import (
@@ -36,7 +37,13 @@ Names = Union[str, Sequence[str]]
 Shapes = Mapping[str, Sequence[int]]
 # A file, arrays by the input's name, or a tuple with an array for each input.
 Sample = Union[PathLike, Mapping[str, Any], tuple[Any, ...]]
-Samples = Union[Sample, Sequence[Sample]]
+Samples = Union[Sample, Iterable[Sample]]
+Measure = Union[str, MeasureFunction]
+# For all outputs, or by output, where the empty name stands for all others.
+Measures = Union[Measure, Mapping[str, Measure]]
+Tolerances = Union[float, Mapping[str, float]]
+# A name, or the mean and the deviation.
+ImageNorm = Union[str, tuple[Any, Any]]
 
 
 @contextmanager
@@ -46,14 +53,17 @@ def scratch_folder() -> Iterator[Callable[[], Path]]:
         yield functools.cache(lambda: Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onnxsmith-"))))
 
 
+def input_types(model: Path) -> dict[str, str]:
+    return {port["name"]: port["type"] for port in run("inspect", [b"--", literal(path("model", model))])["inputs"]}
+
+
 def run_with(command: str, options: dict[str, Any], files: list[Path], scratch: Callable[[], Path]) -> dict[str, Any]:
     models = [literal(path("model", file)) for file in files]
 
-    def inputs() -> list[str]:
-        return [port["name"] for port in run("inspect", [b"--", models[0]])["inputs"]]
-
-    samples = sample_files(options.get("sample_inputs"), inputs, scratch)
-    return run(command, [*flags_for(options | {"sample_inputs": samples}), b"--", *models])
+    samples = sample_files(options.get("sample_inputs"), files[0], lambda: input_types(files[0]), scratch)
+    measure, functions = split_functions(options.get("measure"))
+    flags = flags_for(options | {"sample_inputs": samples, "measure": measure})
+    return run(command, [*flags, b"--", *models], functions)
 
 
 def run_on(command: str, options: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -105,7 +115,7 @@ def optimize(
     no_verify: bool = False,
     require_verified: bool = False,
     strict: bool = False,
-    tolerance: float | None = None,
+    tolerance: Tolerances | None = None,
     seed: int | None = None,
     sample_shape: Shapes | None = None,
     sample_range: Mapping[str, tuple[float, float]] | None = None,
@@ -118,6 +128,9 @@ def optimize(
     ir_version: int | None = None,
     narrow_doubles: bool = False,
     remove_zipmap: bool = False,
+    measure: Measures | None = None,
+    image_norm: ImageNorm | None = None,
+    custom_ops: PathLike | Sequence[PathLike] | None = None,
 ) -> OptimizeResult:
     """Repairs, shrinks, converts and retargets a model, and checks the result against it.
 
@@ -155,11 +168,11 @@ def optimize(
         no_verify: Do not run the result against the input.
         require_verified: Fail if the result cannot be verified.
         strict: Fail if a rewrite changes the results, instead of withdrawing it.
-        tolerance: The largest error, as a share of an output's magnitude.
+        tolerance: The largest error, as a share of an output's magnitude. A dict gives one for each output.
         seed: Of the random samples.
         sample_shape: The shapes of inputs' samples.
         sample_range: The ranges of inputs' samples, as (low, high) without high.
-        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or a list of those.
+        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or any iterable of those.
         assume_values: A promise that inputs hold only these numbers.
         runtime_library: The libonnxruntime.so to run with. By default that of your onnxruntime package.
         provider: An execution provider of that runtime, such as "cuda".
@@ -168,6 +181,10 @@ def optimize(
         ir_version: Set the IR version, for a runtime that refuses a newer one.
         narrow_doubles: Compute in float32 what is float64.
         remove_zipmap: Give a classifier's scores as a tensor, not as maps.
+        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", or a function from the
+            expected and the actual array to an error or to whether they agree. A dict gives one for each output.
+        image_norm: How images become floats: "unit", "signed", "imagenet", "clip", "raw", or (mean, deviation).
+        custom_ops: Libraries with the kernels of custom operators.
     """
     options = dict(locals())
     del options["model"]
@@ -195,6 +212,8 @@ def optimize(
                 result._model, answer["output"] = written.load(), None
     if result.report.verification.status == "unverified":
         warnings.warn(str(result.report.verification), stacklevel=2)
+    for limit in result.report.verification.limits:
+        warnings.warn(f"the result has a limit: {limit}", stacklevel=2)
     return result
 
 
@@ -245,7 +264,7 @@ def compare(
     a: PathLike | onnx.ModelProto,
     b: PathLike | onnx.ModelProto,
     *,
-    tolerance: float | None = None,
+    tolerance: Tolerances | None = None,
     seed: int | None = None,
     sample_shape: Shapes | None = None,
     sample_range: Mapping[str, tuple[float, float]] | None = None,
@@ -254,21 +273,28 @@ def compare(
     runtime_library: PathLike | None = None,
     provider: str | None = None,
     report: PathLike | None = None,
+    measure: Measures | None = None,
+    image_norm: ImageNorm | None = None,
+    custom_ops: PathLike | Sequence[PathLike] | None = None,
 ) -> CompareResult:
     """Runs any two models on the same samples. That they differ is a result, not an exception.
 
     Args:
         a: The model to measure against, a path or a ModelProto.
         b: The other model.
-        tolerance: The largest error, as a share of an output's magnitude.
+        tolerance: The largest error, as a share of an output's magnitude. A dict gives one for each output.
         seed: Of the random samples.
         sample_shape: The shapes of inputs' samples.
         sample_range: The ranges of inputs' samples, as (low, high) without high.
-        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or a list of those.
+        sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or any iterable of those.
         assume_values: The only numbers that inputs hold.
         runtime_library: The libonnxruntime.so to run with.
         provider: An execution provider of that runtime.
         report: Also write the report as this HTML page.
+        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", or a function from the
+            expected and the actual array to an error or to whether they agree. A dict gives one for each output.
+        image_norm: How images become floats: "unit", "signed", "imagenet", "clip", "raw", or (mean, deviation).
+        custom_ops: Libraries with the kernels of custom operators.
     """
     answer = run_on("compare", dict(locals()), "a", "b")
     return result_of(CompareResult, answer, outputs=[record(ValueDifference, output) for output in answer["outputs"]])

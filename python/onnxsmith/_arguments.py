@@ -40,6 +40,12 @@ def promised_values(name: str, value: Any) -> bytes:
     return b",".join(number(name, int(each) if isinstance(each, bool) else each) for each in values)
 
 
+def image_norm(name: str, value: Any) -> bytes:
+    return (
+        word(name, value) if isinstance(value, str) else b":".join(shape(name, part) for part in ordered(name, value))
+    )
+
+
 def new_name(name: str, value: Any) -> bytes:
     spelt = word(name, value)
     # The tool parts OLD=NEW at the last "=", and trims NEW.
@@ -75,10 +81,12 @@ DICTS: dict[str, Spelling] = {
     "sample_shape": shape,
     "set_metadata": text,
 }
+# These take one value, or a dict by output.
+BY_OUTPUT: dict[str, Spelling] = {"measure": word, "tolerance": number}
 # All other keywords take words.
 VALUES: dict[str, Spelling] = {
     **dict.fromkeys(("fold_limit", "ir_version", "opset", "seed", "tolerance"), number),
-    **dict.fromkeys(("output", "report", "rules", "runtime_library", "sample_inputs"), path),
+    **dict.fromkeys(("custom_ops", "output", "report", "rules", "runtime_library", "sample_inputs"), path),
 }
 
 
@@ -94,6 +102,10 @@ def values_for(name: str, value: Any) -> list[bytes]:
     """One for each time that the flag is given."""
     if value is None or value is False:
         return []
+    if name == "image_norm":
+        return [image_norm(name, value)]
+    if name in BY_OUTPUT and isinstance(value, Mapping):
+        return [(text(name, key) + b"=" if key else b"") + BY_OUTPUT[name](name, item) for key, item in value.items()]
     if name in DICTS and isinstance(value, Mapping):
         return [entry(name, key, item) for key, item in value.items()]
     items = items_of(name, value)

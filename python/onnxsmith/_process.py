@@ -9,11 +9,16 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from onnxsmith._errors import Error, error_for
+from onnxsmith._measures import REQUEST, MeasureFunction, answer
+
+Functions = Mapping[bytes, MeasureFunction]
 
 
 def executable() -> str:
@@ -37,7 +42,23 @@ def environment() -> dict[str, str]:
     return os.environ | ({"ONNXSMITH_RUNTIME_PACKAGE": str(Path(spec.origin).parent)} if spec and spec.origin else {})
 
 
-def exchange(arguments: list[bytes]) -> tuple[int, bytes, bytes]:
+def converse(child: subprocess.Popen[bytes], lifeline: IO[bytes], functions: Functions) -> tuple[bytes, bytes]:
+    """Like communicate(), but answers the requests for a measure that come before the report."""
+    assert child.stdout is not None and child.stderr is not None
+    with ThreadPoolExecutor(1) as pool:
+        said = pool.submit(child.stderr.read)
+        try:
+            while (line := child.stdout.readline()).startswith(REQUEST):
+                lifeline.write(answer(line, child.stdout, functions))
+                lifeline.flush()
+            return line + child.stdout.read(), said.result()
+        except BaseException:
+            # The pool waits for the end of stderr.
+            child.terminate()
+            raise
+
+
+def exchange(arguments: list[bytes], functions: Functions | None = None) -> tuple[int, bytes, bytes]:
     """The arguments go through stdin, which has no limit on their length.
 
     The tool ends when that pipe closes, and so does not outlive this process, however that ends.
@@ -54,7 +75,7 @@ def exchange(arguments: list[bytes]) -> tuple[int, bytes, bytes]:
             with suppress(BrokenPipeError):
                 lifeline.write(b"%d\n" % len(request) + request)
                 lifeline.flush()
-            stdout, stderr = child.communicate()
+            stdout, stderr = converse(child, lifeline, functions) if functions else child.communicate()
         except BaseException:
             # Asked to end, it removes its temporary files first.
             child.terminate()
@@ -87,9 +108,9 @@ def failure_of(status: int, stderr: bytes) -> Error:
     return error_for(status, message or f"onnxsmith ended with status {status} and no usable report")
 
 
-def run(command: str, arguments: list[bytes]) -> dict[str, Any]:
+def run(command: str, arguments: list[bytes], functions: Functions | None = None) -> dict[str, Any]:
     """The JSON report. A failure that it does not tell of, such as that of writing the page after it, is raised."""
-    status, stdout, stderr = exchange([command.encode(), b"--json", *arguments])
+    status, stdout, stderr = exchange([command.encode(), b"--json", *arguments], functions)
     try:
         report: dict[str, Any] = json.loads(stdout)
     except ValueError:

@@ -75,11 +75,16 @@ class Verification:
     provider: str | None
     samples: list[str]
     notes: list[str]
+    limits: list[str] = field(default_factory=list)
+    coverage: Json | None = field(default=None, repr=False)
+    measures: list[Json] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         if self.status != "verified":
             return f"{self.status}: {' '.join((self.reason or '').split())}"
-        error = f"largest error {self.max_error:.2g} (tolerance {self.tolerance:.2g})"
+        error = f"largest error {self.max_error:.2g}"
+        if all((each["decided_by"], each["tolerance"]) == ("max-error", self.tolerance) for each in self.measures):
+            error += f" (tolerance {self.tolerance:.2g})"
         return f"verified: {error}, in ONNX Runtime {self.runtime_version}"
 
 

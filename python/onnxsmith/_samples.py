@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import functools
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from onnxsmith._errors import UsageError
-from onnxsmith._values import is_container, is_tensor, is_text, items_of, refusal, text
+from onnxsmith._prompts import text_files_in, token_samples
+from onnxsmith._values import is_container, is_tensor, is_text, items_of, path, refusal, text
 
 NAME = "sample_inputs"
+# From a generator, which may be endless.
+MOST_SAMPLES = 10_000
 
 
 def is_array(value: object) -> bool:
@@ -87,25 +90,46 @@ def array_of(name: str, value: Any) -> Any:
     return np.array([text(name, item) for item in items], dtype=bytes).reshape(array.shape)
 
 
-def save_sample(arrays: Mapping[Any, Any], path: Path) -> Path:
+def save_sample(arrays: Mapping[Any, Any], file: Path) -> Path:
     import numpy as np
 
     # numpy.savez takes names as keywords, and so chokes on an input called "file".
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         for key, value in arrays.items():
             name = text(NAME, key).decode(errors="replace")
             array = array_of(f"{NAME}[{name!r}]", value)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.save(entry, array, allow_pickle=False)
-    return path
+    return file
 
 
-def sample_files(given: Any, inputs: Callable[[], list[str]], scratch: Callable[[], Path]) -> list[Any]:
+def each_sample(given: Any, inputs: Callable[[], list[str]]) -> Iterator[Any]:
+    """A generator's dicts are taken one at a time, since it may fill the same arrays again."""
+    if is_array(given) or isinstance(given, (Mapping, Sequence, Set)) or not is_container(given):
+        yield from samples_in(given, inputs)
+        return
+    others = []
+    for count, item in enumerate(given):
+        if count == MOST_SAMPLES:
+            raise UsageError(f"{NAME} gives more than {MOST_SAMPLES:,} samples\nCut it short with itertools.islice.")
+        if isinstance(item, Mapping):
+            yield item
+        else:
+            others.append(item)
+    yield from samples_in(others, inputs)
+
+
+def sample_files(
+    given: Any, model: Path, input_types: Callable[[], Mapping[str, str]], scratch: Callable[[], Path]
+) -> list[Any]:
     if given is None or given is False:
         return []
     if given is True:
         raise refusal(NAME, given, "Give arrays by name, or a path.")
-    return [
-        sample if is_text(sample) else save_sample(sample, scratch() / f"{NAME}_{index}.npz")
-        for index, sample in enumerate(samples_in(given, functools.cache(inputs)))
-    ]
+    types = functools.cache(input_types)
+    files: list[Any] = []
+    for item in each_sample(given, lambda: list(types())):
+        texts = text_files_in(path(NAME, item)) if is_text(item) and not isinstance(item, bytearray) and item else []
+        for sample in token_samples(texts, model, types()) if texts else [item]:
+            files.append(sample if is_text(sample) else save_sample(sample, scratch() / f"{NAME}_{len(files)}.npz"))
+    return files

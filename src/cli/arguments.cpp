@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/flag_values.h"
+#include "cli/measure_caller.h"
 #include "cli/terminal.h"
 #include "cli/typed_arguments.h"
 #include "platform/system.h"
@@ -103,15 +104,23 @@ void add_setting_flags(Flags& flags, Options& options, const std::string& verb) 
 }
 
 void add_sample_flags(Flags& flags, VerifyOptions& options) {
-  flags.parsed("--tolerance", options.tolerance, parse_decimal, "X",
-               "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)");
+  flags.repeated(
+      "--tolerance", [&](const Texts& given) { parse_tolerances(given, options); }, "[OUTPUT=]X",
+      "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)");
+  flags.named("--measure", options.measure, parse_measures, "[OUTPUT=]NAME",
+              "What decides: max-error, channel-error, cosine, kl, top1 or snr");
+  options.measure_function = measure_of_caller();
   flags.parsed("--seed", options.seed, parse_seed, "N", "Seed of the random samples");
   flags.named("--sample-shape", options.sample_shapes, parse_shapes, "NAME=1,3,8,8", "The shape of an input's samples");
   flags.named("--sample-range", options.sample_ranges, parse_ranges, "NAME=LOW:HIGH",
               "The range of an input's samples, HIGH excluded");
-  flags.paths("--sample-inputs", options.sample_inputs, "Real inputs: .npz, .npy or .pb files, or folders of them");
+  flags.paths("--sample-inputs", options.sample_inputs,
+              "Real inputs: .npz, .npy or .pb files, images, WAV files, or folders of them");
+  flags.single("--image-norm", options.image_norm, "NORM",
+               "How images become floats: unit, signed, imagenet, clip, raw or MEAN:DEVIATION");
   flags.named("--assume-values", options.assume_values, parse_values, "NAME=0,1",
               "Promise that an input holds only these numbers");
+  flags.paths("--custom-ops", options.custom_ops, "A library with the kernels of custom operators");
   flags.path("--runtime-library", options.runtime_library, "The libonnxruntime.so to run models with");
   flags.single("--provider", options.provider, "NAME",
                "An execution provider of that runtime, such as cuda (default: cpu)");

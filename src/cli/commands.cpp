@@ -60,6 +60,7 @@ int run(const CompareCommand& command) {
   Page page(command.page, {command.a, command.b});
   const CompareReport report = compare(command.a, command.b, {command.options.verification, !command.page.empty()});
   print(command.json ? json_report(report) : comparison_text(report, command.is_verbose()));
+  for (const std::string& limit : report.verification.limits) print_warning("B has a limit: " + limit, "");
   page.add_inspection("before", command.a, {});
   page.add_inspection("after", command.b, {});
   page.write("compare", json_report(report));

@@ -9,6 +9,7 @@
 #include "cli/outcome.h"
 #include "cli/terminal.h"
 #include "cli/text_tables.h"
+#include "cli/verdict_text.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -47,19 +48,16 @@ std::string comparison_text(const CompareReport& report, bool verbose) {
       (report.interface_changes.empty() && report.changed_weights.empty() ? "" : "\n") + output_rows(report, verbose);
 
   if (verdict.status == VerificationStatus::verified) {
-    text += fmt::format("{}: largest error {:.2g} (tolerance {:.2g}) on {}, in ONNX Runtime {}\n",
-                        styled("they agree", Style::green), *verdict.max_error, *verdict.tolerance,
-                        counted(verdict.samples.size(), "sample"), runtime_of(verdict));
+    text += styled("they agree", Style::green) + ": " + agreement_text(verdict) + "\n";
   } else {
     text += verdict.status == VerificationStatus::differs ? styled("they differ", Style::red) + ": "
                                                           : styled("not compared", Style::yellow) + ": ";
     for (const std::string_view line : split(verdict.reason, '\n')) text += printable(line) + "\n";
   }
   if (const auto& first = report.first_difference)
-    text += fmt::format("they first part at the node {}, in its result {}, by {}\n", quote(first->node),
+    text += fmt::format("the error grows most at the node {}, in its result {}, to {}\n", quote(first->node),
                         quote(first->value), error_text(first->error));
-  for (const std::string& note : verdict.notes) text += "  note: " + printable(note) + "\n";
-  return text;
+  return text + verdict_details(verdict, verbose);
 }
 
 }  // namespace onnxsmith::cli

@@ -180,6 +180,49 @@ std::map<std::string, std::string> parse_names(std::string_view flag, const std:
   return names;
 }
 
+void parse_tolerances(const std::vector<std::string>& texts, VerifyOptions& options) {
+  for (const std::string& text : texts) {
+    const size_t sign = text.rfind('=');
+    if (sign != std::string::npos) {
+      options.output_tolerances[text.substr(0, sign)] =
+          parse_decimal("--tolerance", std::string_view(text).substr(sign + 1));
+    } else if (!text.empty()) {
+      options.tolerance = parse_decimal("--tolerance", text);
+    }
+  }
+}
+
+std::map<std::string, Measure> parse_measures(std::string_view flag, const std::vector<std::string>& texts) {
+  static const std::map<std::string, Measure> kBySpelling{{"maxerror", Measure::max_error},
+                                                          {"max", Measure::max_error},
+                                                          {"channelerror", Measure::channel_error},
+                                                          {"channel", Measure::channel_error},
+                                                          {"cosine", Measure::cosine},
+                                                          {"cos", Measure::cosine},
+                                                          {"cosinedistance", Measure::cosine},
+                                                          {"kl", Measure::kl},
+                                                          {"kldivergence", Measure::kl},
+                                                          {"top1", Measure::top1},
+                                                          {"top1agreement", Measure::top1},
+                                                          {"snr", Measure::snr},
+                                                          {"snrdb", Measure::snr},
+                                                          {"function", Measure::function}};
+  std::map<std::string, Measure> measures;
+  for (const std::string& text : texts) {
+    if (text.empty()) continue;
+    const size_t sign = text.rfind('=');
+    std::string spelling = lower_case(sign != std::string::npos ? text.substr(sign + 1) : text);
+    std::erase_if(spelling, [](char letter) { return letter == '-' || letter == '_' || letter == ' '; });
+    const auto found = kBySpelling.find(spelling);
+    if (found == kBySpelling.end())
+      fail_usage(
+          "{} {} names no measure\nGive max-error, channel-error, cosine, kl, top1 or snr, alone or as OUTPUT=NAME.",
+          flag, quote(text));
+    measures[sign != std::string::npos ? text.substr(0, sign) : ""] = found->second;
+  }
+  return measures;
+}
+
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts) {
   return parse_named(flag, texts, "NAME=LOW:HIGH", parse_range);
 }

@@ -43,6 +43,9 @@ std::map<std::string, std::string> parse_names(std::string_view flag, const std:
 // NAME=0,1
 std::map<std::string, std::vector<double>> parse_values(std::string_view flag, const std::vector<std::string>& texts);
 
+// Both take [OUTPUT=]VALUE, of which the last for each output counts.
+void parse_tolerances(const std::vector<std::string>& texts, VerifyOptions& options);
+std::map<std::string, Measure> parse_measures(std::string_view flag, const std::vector<std::string>& texts);
 // NAME=LOW:HIGH
 std::map<std::string, SampleRange> parse_ranges(std::string_view flag, const std::vector<std::string>& texts);
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "verify/criteria.h"
+
 namespace onnxsmith::cli {
 namespace {
 
@@ -57,6 +59,35 @@ Json change_json(const Change& change) {
           {"examples", change.examples}};
 }
 
+Json measures_json(const OutputMeasures& measures) {
+  return {{"output", measures.output},
+          {"decided_by", name_of(measures.decided_by)},
+          {"value", or_null(measures.value)},
+          {"tolerance", measures.tolerance},
+          {"max_error", or_null(measures.max_error)},
+          {"cosine_distance", or_null(measures.cosine_distance)},
+          {"kl_divergence", or_null(measures.kl_divergence)},
+          {"top1_agreement", or_null(measures.top1_agreement)},
+          {"snr_db", or_null(measures.snr_db)}};
+}
+
+Json coverage_json(const Coverage& coverage) {
+  if (coverage.summary.empty()) return nullptr;
+  return {{"summary", coverage.summary},
+          {"real_samples", coverage.real_samples},
+          {"random_samples", coverage.random_samples},
+          {"inputs", array_of(coverage.inputs,
+                              [](const InputCoverage& input) {
+                                return Json{{"input", input.input},
+                                            {"low", or_null(input.low)},
+                                            {"high", or_null(input.high)},
+                                            {"smallest_shape", input.smallest_shape},
+                                            {"largest_shape", input.largest_shape}};
+                              })},
+          {"probes", coverage.probes},
+          {"never_run", coverage.never_run}};
+}
+
 Json verification_json(const Verification& verdict) {
   return {{"status", name_of(verdict.status)},
           {"reason", or_null(verdict.reason)},
@@ -65,7 +96,10 @@ Json verification_json(const Verification& verdict) {
           {"runtime_version", or_null(verdict.runtime_version)},
           {"provider", or_null(verdict.provider)},
           {"samples", verdict.samples},
-          {"notes", verdict.notes}};
+          {"notes", verdict.notes},
+          {"limits", verdict.limits},
+          {"coverage", coverage_json(verdict.coverage)},
+          {"measures", array_of(verdict.measures, measures_json)}};
 }
 
 Json precision_json(const std::optional<PrecisionSummary>& summary) {

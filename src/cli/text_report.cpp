@@ -10,6 +10,7 @@
 #include "cli/findings_text.h"
 #include "cli/terminal.h"
 #include "cli/text_tables.h"
+#include "cli/verdict_text.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -63,18 +64,13 @@ std::string status_word(VerificationStatus status) {
 std::string verdict_lines(const Verification& verdict, bool verbose) {
   std::string text = status_word(verdict.status);
   if (verdict.status == VerificationStatus::verified) {
-    text += fmt::format(": largest error {:.2g} (tolerance {:.2g}) on {}, in ONNX Runtime {}\n",
-                        verdict.max_error.value_or(0), verdict.tolerance.value_or(0),
-                        counted(verdict.samples.size(), "sample"), runtime_of(verdict));
+    text += ": " + agreement_text(verdict) + "\n";
   } else {
     // The reason for `unverified` is a warning too.
     text += verdict.status == VerificationStatus::skipped ? " (" + verdict.reason + ")\n"
                                                           : ": the result was not run against the input\n";
   }
-  for (const std::string& note : verdict.notes) text += "  note: " + printable(note) + "\n";
-  if (!verbose) return text;
-  for (const std::string& sample : verdict.samples) text += "  sample: " + printable(sample) + "\n";
-  return text;
+  return text + verdict_details(verdict, verbose);
 }
 
 struct Gain {

@@ -11,7 +11,8 @@ namespace onnxsmith {
 
 namespace {
 
-Verifier::Original as_original(Context& context, const Input& input, const OptimizeOptions& options) {
+OriginalSource as_original(Context& context, const Input& input, const OptimizeOptions& options,
+                           InputShapes shared_dims) {
   static const Rule sort_top_k = sort_top_k_rule();
   const size_t repairs = context.journal.steps().size();
   if (options.remove_zipmap) remove_zipmaps(context);
@@ -20,19 +21,21 @@ Verifier::Original as_original(Context& context, const Input& input, const Optim
   if (context.constraints != nullptr) apply_rules(context, {&sort_top_k, 1});
   const bool runs_as_it_is = context.journal.steps().size() == repairs && input.file.encoding == Encoding::binary;
   Pipeline(input, options).run(Stage::declare, context);
-  return {runs_as_it_is ? input.path : "", &context.model, repairs > 0, input.target.target.get()};
+  return {runs_as_it_is ? input.path : "", &context.model,        repairs > 0, input.target.target.get(),
+          !options.freeze_initializers,    std::move(shared_dims)};
 }
 
 std::unique_ptr<Engine> verifying_engine(const Input& input, const VerifyOptions& sampling) {
   const RuntimeBudget budget = RuntimeBudget::for_model(input.summary.bytes, input.summary.nodes);
-  return make_ort_engine(sampling.runtime_library, budget, sampling.provider);
+  return make_ort_engine(sampling.runtime_library, budget, sampling.provider, sampling.custom_ops);
 }
 
 }  // namespace
 
 Baseline::Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
-                   const VerifyOptions& sampling, bool narrows, const Terms& terms)
+                   Purpose purpose, bool simulates, InputShapes shared_dims)
     : context_(std::move(repaired)),
-      verifier_(as_original(*context_, input, options), verifying_engine(input, sampling), sampling, narrows, terms) {}
+      verifier_(as_original(*context_, input, options, std::move(shared_dims)),
+                verifying_engine(input, options.verification), options.verification, purpose, simulates) {}
 
 }  // namespace onnxsmith

@@ -11,10 +11,11 @@ namespace onnxsmith {
 // A verifier, together with the model that it holds results to.
 class Baseline {
  public:
-  // `repaired` is the input's context or a clone of it. The input and the sampling options must outlive this.
-  // With `narrows`, 16-bit floats are simulated on both sides.
-  Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
-           const VerifyOptions& sampling, bool narrows, const Terms& terms);
+  // `repaired` is the input's context or a clone of it. The input and the options must outlive this.
+  // With `simulates`, 16-bit floats are simulated on both sides. `shared_dims` are those that the other model has
+  // fixed.
+  Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options, Purpose purpose,
+           bool simulates, InputShapes shared_dims = {});
 
   Verifier& verifier() { return verifier_; }
 

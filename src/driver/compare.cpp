@@ -7,9 +7,9 @@
 #include "driver/baseline.h"
 #include "driver/defects.h"
 #include "driver/guarded.h"
+#include "driver/parting.h"
 #include "driver/pipeline.h"
 #include "ir/interface.h"
-#include "tensor/identity.h"
 
 namespace onnxsmith {
 namespace {
@@ -62,67 +62,35 @@ bool pair_up(const Ports& a, const Ports& b, std::string_view kind, Renaming& re
   return is_paired;
 }
 
-std::vector<std::string> changed_weights(const Graph& a, const Graph& b) {
-  std::map<std::string_view, const Tensor*> theirs;
-  for_each_value(b, [&](const Value& value) {
-    if (value.stored) theirs[value.name()] = &value.stored->tensor;
-  });
-  std::vector<std::string> names;
-  for_each_value(a, [&](const Value& value) {
-    const auto other = value.stored ? theirs.find(value.name()) : theirs.end();
-    if (other != theirs.end() && layout_hash(*other->second) == layout_hash(value.stored->tensor) &&
-        !identical(*other->second, value.stored->tensor))
-      names.push_back(value.name());
-  });
-  return names;
-}
-
-// Back from the outputs that differ, as far as values do. One that differs and is then made good, as when a scale has
-// moved into the weights before it, is not reached.
-std::optional<ValueError> first_parting(const Graph& graph, const CompareReport& report) {
-  constexpr double kNoiseShare = 1e-2;
-  double worst = 0;
-  for (const ValueError& output : report.outputs) worst = std::max(worst, output.error);
-  const double noise = std::min(worst, *report.verification.tolerance) * kNoiseShare;
-  std::map<std::string_view, double> errors;
-  for (const ValueError& each : report.trace) errors[each.value] = each.error;
-  // Where nothing else differs up to a changed weight, even the least error is no noise.
-  const auto first_error = std::ranges::find_if(report.trace, [](const ValueError& each) { return each.error > 0; });
-
-  std::set<std::string_view> reached;
-  std::vector<const Value*> pending(graph.outputs().begin(), graph.outputs().end());
-  while (!pending.empty()) {
-    const Value& value = *pending.back();
-    pending.pop_back();
-    const auto error = errors.find(value.name());
-    if (value.producer() == nullptr || (error != errors.end() && error->second <= noise) ||
-        !reached.insert(value.name()).second)
+// The sizes that only B has fixed are the ones that both take.
+InputShapes dims_fixed_in_b(const Graph& a, const Graph& b, const Renaming& renamed) {
+  InputShapes shapes;
+  for (const Value* input : required_inputs(a)) {
+    const Value* partner = find_input(b, renamed(input->name()));
+    if (partner == nullptr || partner->shape() == nullptr || !input->type.is_tensor() ||
+        contradicts(input->type, Type::tensor(input->dtype(), partner->type.shape)))
       continue;
-    for (const Value* read : dependencies(*value.producer())) pending.push_back(read);
+    for (const Dim& dim : *partner->shape()) shapes[input->name()].push_back(dim.constant().value_or(-1));
   }
-  for (const Node& node : graph.nodes()) {
-    const auto is_changed = [&](const Value* read) {
-      return std::ranges::count(report.changed_weights, read->name()) > 0;
-    };
-    if (first_error != report.trace.end() && node.name == first_error->node &&
-        std::ranges::any_of(dependencies(node), is_changed))
-      return *first_error;
-  }
-  const auto first =
-      std::ranges::find_if(report.trace, [&](const ValueError& each) { return reached.contains(each.value); });
-  return first != report.trace.end() ? std::optional(*first) : std::nullopt;
+  return shapes;
 }
 
-// A changed weight may meet only zeros, as in a channel that a Relu has shut.
-void note_silent_reader(const Graph& graph, CompareReport& report) {
-  for (const Node& node : graph.nodes()) {
-    for (const Value* read : dependencies(node)) {
-      if (std::ranges::count(report.changed_weights, read->name()) == 0) continue;
-      report.verification.notes.push_back(
-          fmt::format("the {} reads the changed weight {}, but no value was seen to differ on these samples",
-                      node.describe(), quote(read->name())));
-      return;
-    }
+void look_inside(Verifier& verifier, const Candidate& candidate, bool wants_trace, CompareReport& report) {
+  Verification& verdict = report.verification;
+  for (const OutputMeasures& measures : verdict.measures) {
+    const Values outputs = verifier.original().graph().outputs();
+    const Node* producer = (*std::ranges::find(outputs, measures.output, &Value::name))->producer();
+    if (measures.max_error)
+      report.outputs.push_back({measures.output, producer != nullptr ? producer->name : "", *measures.max_error});
+  }
+  const bool has_parted = verdict.status == VerificationStatus::differs || !report.changed_weights.empty();
+  if (has_parted || wants_trace)
+    report.trace = verifier.trace(candidate, has_parted ? Verifier::Trace::all : Verifier::Trace::some);
+  if (has_parted) report.first_difference = find_parting(verifier.original().graph(), report);
+  if (verdict.status != VerificationStatus::verified) return;
+  if (std::optional<std::string> unread = find_unread_change(verifier, candidate, report)) {
+    verdict.status = VerificationStatus::unverified;
+    verdict.reason = std::move(*unread);
   }
 }
 
@@ -150,38 +118,20 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
       pair_up(outputs_of(graph_a), outputs_of(graph_b), "output", renamed, report.interface_changes);
   const bool b_runs_as_it_is = b.file.encoding == Encoding::binary &&
                                std::ranges::count(defects_of(*b.repaired), Severity::error, &Finding::severity) == 0;
-  VerifyOptions sampling = given.verification;
-  // Where only B is static, its shapes are the ones that both take.
-  for (const auto& [name, type] : inputs_of(graph_a)) {
-    const Value* partner = find_input(graph_b, renamed(name));
-    if (partner == nullptr || !static_bytes(partner->type) || !type.is_tensor() ||
-        contradicts(find_input(graph_a, name)->type, Type::tensor(type.dtype, partner->type.shape)))
-      continue;
-    sampling.sample_shapes.try_emplace(name, *to_ints(*partner->shape()));
-  }
-  Baseline baseline(std::move(a.repaired), a, options_a, sampling, has_half_floats(model_a) || has_half_floats(model_b),
-                    kModelsAAndB);
+  Baseline baseline(std::move(a.repaired), a, options_a, Purpose::comparing,
+                    has_half_floats(model_a) || has_half_floats(model_b), dims_fixed_in_b(graph_a, graph_b, renamed));
   Verifier& verifier = baseline.verifier();
   Pipeline(b, options_b).run(Stage::declare, *b.repaired);
-  const std::optional<Runnable> repaired_b =
-      b_runs_as_it_is ? std::nullopt : std::make_optional<Runnable>(model_b, Arithmetic::native);
-  const Candidate candidate{model_b, repaired_b ? repaired_b->path() : path_b, renamed};
+  const Candidate candidate{model_b, b_runs_as_it_is ? path_b : fs::path(), renamed};
 
   if (has_inputs) report.verification = verifier.check(candidate);
   Verification& verdict = report.verification;
 
-  if (verdict.max_error) report.outputs = verifier.errors_of(candidate, Verifier::Values::outputs);
   if (!has_inputs || !has_outputs) {
     verdict.status = VerificationStatus::differs;
     verdict.reason = has_inputs ? "their outputs do not pair up" : "their inputs do not pair up, so they were not run";
   }
-  const bool has_parted =
-      verdict.max_error && (verdict.status == VerificationStatus::differs || !report.changed_weights.empty());
-  if (verdict.max_error && (has_parted || given.trace))
-    report.trace = verifier.errors_of(candidate, has_parted ? Verifier::Values::all : Verifier::Values::some);
-  if (has_parted) report.first_difference = first_parting(graph_a, report);
-  if (has_parted && !report.first_difference && verdict.status == VerificationStatus::verified)
-    note_silent_reader(graph_a, report);
+  if (verdict.max_error) look_inside(verifier, candidate, given.trace, report);
   return report;
 }
 

@@ -12,6 +12,7 @@
 #include "driver/baseline.h"
 #include "driver/blame.h"
 #include "driver/catalogue.h"
+#include "driver/conversion.h"
 #include "driver/defects.h"
 #include "driver/destination.h"
 #include "driver/guarded.h"
@@ -58,6 +59,8 @@ void check_options(const OptimizeOptions& options) {
   }
 }
 
+constexpr size_t kMostWithdrawals = 12;
+
 // One call of optimize().
 class Job {
  public:
@@ -88,8 +91,9 @@ class Job {
   void make_result() {
     read();
     if (is_verifying())
-      baseline_.emplace(input_.repaired->clone(), input_, options_, options_.verification,
-                        half_type_of(options_).has_value(), kInputAndResult);
+      baseline_.emplace(input_.repaired->clone(), input_, options_,
+                        half_type_of(options_) ? Purpose::narrowing : Purpose::rewriting,
+                        half_type_of(options_).has_value());
 
     progress("simplifying", 0);
     transform([&](const Rule& rule, const Node& root, const Decline& decline) {
@@ -99,7 +103,7 @@ class Job {
     if (is_verifying()) {
       // The precision is changed only afterwards, since its rounding would hide a faulty rewrite.
       write_and_verify();
-      while (differs() && withdraw_faulty_step()) write_and_verify();
+      while ((differs() && withdraw_faulty_step()) || (fails_probe() && withdraw_limiting_step())) write_and_verify();
       if (changes_precision() && !differs()) convert_and_verify();
     } else {
       pipeline_->run(Stage::convert, *work_);
@@ -113,6 +117,10 @@ class Job {
   bool is_verifying() const { return options_.verify && !options_.dry_run; }
   bool changes_precision() const { return options_.precision || options_.weights_only; }
   bool differs() const { return report_.verification.status == VerificationStatus::differs; }
+  bool fails_probe() {
+    const Verifier::Failures& failures = verifier().failures();
+    return !differs() && (!failures.probes.empty() || !failures.detours.empty());
+  }
   Verifier& verifier() { return baseline_->verifier(); }
 
   void read() {
@@ -192,18 +200,21 @@ class Job {
     staged_.reset();
     work_.reset();
     faulty_.reset();
-    const Trials trials{*simplified_, pipeline_->plan_precision(*simplified_),
-                        [&](Context& trial) { pipeline_->run(Stage::declare, trial); }, verifier()};
+    const PrecisionPlan& plan = pipeline_->plan_precision(*simplified_);
     if (!half_type_of(options_) || report_.verification.status != VerificationStatus::verified) {
       convert_keeping({});
       return;
     }
-    MeasuredReasons measured = calibrate(trials, options_, [&](double done) { progress("measuring", done); });
-    convert_keeping(measured);
-    if (!differs() || !verifier().optimizer_failure(candidate())) return;
-    progress("finding what trips the runtime's optimiser", 0);
-    avoid_optimizer_faults(trials, measured);
-    convert_keeping(measured);
+    CalibrationSet samples(verifier());
+    const Trials trials{*simplified_, plan, [&](Context& trial) { pipeline_->run(Stage::declare, trial); }, verifier(),
+                        samples};
+    const auto convert = [&](const MeasuredReasons& reasons) -> const Verification& {
+      convert_keeping(reasons);
+      return report_.verification;
+    };
+    convert_until_verified(trials, options_, convert,
+                           [&](std::string_view stage, double done) { progress(stage, done); });
+    if (const std::optional<std::string> note = samples.note()) report_.verification.notes.push_back(*note);
   }
 
   void convert_keeping(MeasuredReasons reasons) {
@@ -214,19 +225,18 @@ class Job {
     write_and_verify();
   }
 
-  bool replay_differs(const RuleFilter& filter) {
+  Verification verify_replay(const RuleFilter& filter) {
     const std::unique_ptr<Context> replay = repaired_with(filter);
     Pipeline pipeline(input_, options_, rules_, folding_engine(options_));
     try {
       pipeline.run(Stage::transform, *replay);
     } catch (const Error&) {
       // The replay has too few steps to lower the opset.
-      return false;
+      return {};
     }
     pipeline.run(Stage::declare, *replay);
     pipeline.run(Stage::conclude, *replay);
-    const Runnable file(replay->model, Arithmetic::native);
-    return verifier().check(Candidate::of(*replay, file.path())).status == VerificationStatus::differs;
+    return verifier().check(Candidate::of(*replay));
   }
 
   bool is_faulty_rule_the_users() const {
@@ -237,16 +247,36 @@ class Job {
 
   // Transforms the model again without the rewrite that spoiled it. False if that cannot, or may not, be done.
   bool withdraw_faulty_step() {
-    constexpr size_t kMostWithdrawals = 12;
     progress("finding the faulty rewrite", 0);
-    faulty_ = find_faulty_step(work_->journal, filter_, [&](const RuleFilter& each) { return replay_differs(each); });
+    faulty_ = find_faulty_step(work_->journal, filter_, [&](const RuleFilter& each) {
+      return verify_replay(each).status == VerificationStatus::differs;
+    });
     if (!faulty_ || is_faulty_rule_the_users() || options_.strict || report_.withdrawn.size() == kMostWithdrawals)
       return false;
 
-    report_.withdrawn.push_back(*faulty_);
+    withdraw(*faulty_);
+    return true;
+  }
+
+  // The same for a rewrite that only a probe finds fault with. It stays if the user or the target needs it.
+  bool withdraw_limiting_step() {
+    if (options_.strict || report_.withdrawn.size() == kMostWithdrawals) return false;
+    progress("finding the faulty rewrite", 0);
+    const std::optional<Withdrawal> step = find_faulty_step(work_->journal, filter_, [&](const RuleFilter& each) {
+      const Verification verdict = verify_replay(each);
+      return verdict.status == VerificationStatus::differs || !verdict.limits.empty();
+    });
+    const std::vector<const RuleInfo*> rules = catalogue(rules_);
+    const auto rule = step ? std::ranges::find(rules, step->rule, &RuleInfo::name) : rules.end();
+    if (rule == rules.end() || (*rule)->is_users || (*rule)->phase != Phase::simplify) return false;
+    withdraw(*step);
+    return true;
+  }
+
+  void withdraw(const Withdrawal& step) {
+    report_.withdrawn.push_back(step);
     report_.warnings.push_back(withdraw_last(report_.withdrawn, catalogue(rules_), filter_));
     transform({});
-    return true;
   }
 
   void describe() {
@@ -256,11 +286,13 @@ class Job {
     for (const auto& [name, values] : options_.verification.assume_values)
       report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
     if (options_.trace && report_.verification.max_error)
-      report_.trace = verifier().errors_of(candidate(), Verifier::Values::some);
+      report_.trace = verifier().trace(candidate(), Verifier::Trace::some);
     report_.changes = work_->journal.changes();
     watch_.report(work_->journal, report_);
     const std::vector<std::string> warnings = work_->journal.warnings();
     report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
+    for (const std::string& limit : report_.verification.limits)
+      report_.warnings.push_back("the result has a limit: " + limit);
     if (!options_.verify && !options_.verification.sample_inputs.empty())
       report_.warnings.emplace_back("--sample-inputs has no effect with --no-verify");
     if (options_.single_file && staged_->has_data_file())

@@ -1,5 +1,7 @@
 #include "format/encode.h"
 
+#include <set>
+
 #include "format/fields.h"
 #include "format/sharding.h"
 #include "format/type_codec.h"
@@ -27,6 +29,15 @@ class Encoder {
     out_.integer(field::model::ir_version, model.ir_version);
     out_.encoded(model.extra);
     out_.message(field::model::graph, [&] { graph(model.graph()); });
+    opsets(field::model::opset_import, model.graph());
+    for (const Function& each : model.functions) out_.message(field::model::functions, [&] { function(each); });
+  }
+
+  void model(const Model& model, const GraphPart& part) {
+    // From this version on, weights need not be listed as inputs.
+    constexpr std::int64_t kFirstWithPlainWeights = 4;
+    out_.integer(field::model::ir_version, std::max(model.ir_version, kFirstWithPlainWeights));
+    out_.message(field::model::graph, [&] { graph(part); });
     opsets(field::model::opset_import, model.graph());
     for (const Function& each : model.functions) out_.message(field::model::functions, [&] { function(each); });
   }
@@ -129,14 +140,34 @@ class Encoder {
     out_.message(number, [&] { write_value_info(out_, value.name(), declared); });
   }
 
+  void initializer(const Value& value) {
+    if (value.stored) stored(field::graph::initializer, *value.stored, value.name(), true);
+    if (value.sparse) sparse(field::graph::sparse_initializer, *value.sparse, value.name());
+  }
+
+  void graph(const GraphPart& part) {
+    namespace f = field::graph;
+    out_.bytes(f::name, "part");
+    std::set<std::uint32_t> written;
+    for (const auto& [input, type] : part.inputs) {
+      declaration(f::input, *input, {type});
+      written.insert(input->id());
+    }
+    for (const Node* each : part.nodes) {
+      out_.message(f::node, [&] { node(*each); });
+      for (const Value* read : dependencies(*each)) {
+        if (read->is_initializer() && written.insert(read->id()).second) initializer(*read);
+      }
+    }
+    for (const Value* output : part.outputs)
+      out_.message(f::output, [&] { out_.bytes(field::value_info::name, output->name()); });
+  }
+
   void graph(const Graph& graph) {
     namespace f = field::graph;
     for (const Node& each : graph.nodes()) out_.message(f::node, [&] { node(each); });
     out_.bytes(f::name, graph.name.empty() ? "graph" : graph.name);
-    for (const Value* value : graph.initializers()) {
-      if (value->stored) stored(f::initializer, *value->stored, value->name(), true);
-      if (value->sparse) sparse(f::sparse_initializer, *value->sparse, value->name());
-    }
+    for (const Value* value : graph.initializers()) initializer(*value);
 
     const bool lists_initializers = graph.model().ir_version < 4;
     for (const Value* input : graph.inputs())
@@ -204,6 +235,12 @@ void EncodedModel::write_data(TemporaryFile& file, const WriteProgress& progress
 EncodedModel encode_model(Model& model, const std::string& data_location) {
   EncodedModel encoded;
   Encoder(encoded, data_location).model(model);
+  return encoded;
+}
+
+EncodedModel encode_part(const Model& model, const GraphPart& part, const std::string& data_location) {
+  EncodedModel encoded;
+  Encoder(encoded, data_location).model(model, part);
   return encoded;
 }
 

@@ -29,6 +29,16 @@ inline constexpr std::uint64_t kMaxMessageBytes = 0x7fffffff;
 // With a `data_location`, the large tensors go to that file. The nodes must be sorted.
 EncodedModel encode_model(Model& model, const std::string& data_location = {});
 
+// Some nodes of a main graph, in order. The weights that they read come along, unless they are listed as inputs.
+struct GraphPart {
+  std::vector<const Node*> nodes;
+  std::vector<std::pair<const Value*, Type>> inputs;
+  std::vector<const Value*> outputs;
+};
+
+// A model that holds the part alone, for a runtime. Its outputs have no declared types.
+EncodedModel encode_part(const Model& model, const GraphPart& part, const std::string& data_location);
+
 // The fields of an AttributeProto, and of a TensorProto.
 std::string encode_attribute(const Attribute& attribute);
 std::string encode_tensor(const Tensor& tensor);

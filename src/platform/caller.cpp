@@ -3,13 +3,29 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <condition_variable>
 #include <csignal>
 #include <iostream>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/text.h"
 
 namespace onnxsmith {
+
+namespace {
+
+struct Inbox {
+  std::mutex mutex;
+  std::condition_variable has_line;
+  std::string text;
+};
+
+// It is never freed, since the thread that fills it outlives main().
+Inbox* inbox = nullptr;
+
+}  // namespace
 
 std::optional<std::vector<std::string>> read_arguments_from_stdin() {
   std::string line;
@@ -23,12 +39,27 @@ std::optional<std::vector<std::string>> read_arguments_from_stdin() {
 }
 
 void terminate_with_stdin() {
+  inbox = new Inbox;
   std::thread([] {
     // Not through a stream, whose lock would hold up the flushing at exit.
     char byte = 0;
-    for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) count = read(STDIN_FILENO, &byte, 1);
+    for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) {
+      count = read(STDIN_FILENO, &byte, 1);
+      const std::scoped_lock lock(inbox->mutex);
+      if (count > 0) inbox->text += byte;
+      inbox->has_line.notify_one();
+    }
     kill(getpid(), SIGTERM);
   }).detach();
+}
+
+bool has_caller() { return inbox != nullptr; }
+
+std::string next_line_from_caller() {
+  std::unique_lock lock(inbox->mutex);
+  inbox->has_line.wait(lock, [] { return inbox->text.ends_with('\n'); });
+  inbox->text.pop_back();
+  return std::exchange(inbox->text, {});
 }
 
 }  // namespace onnxsmith

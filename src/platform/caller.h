@@ -14,5 +14,9 @@ std::optional<std::vector<std::string>> read_arguments_from_stdin();
 
 // From now on, the end of stdin terminates this process.
 void terminate_with_stdin();
+// Whether that has been called.
+bool has_caller();
+// After it: waits for a further line on stdin.
+std::string next_line_from_caller();
 
 }  // namespace onnxsmith

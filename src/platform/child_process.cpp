@@ -1,6 +1,7 @@
 #include "platform/child_process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -97,6 +98,9 @@ Channel connect_to_parent(std::uint64_t memory_limit) {
   setrlimit(RLIMIT_DATA, &memory);
   const rlimit no_core_file{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
+  // A runtime frees and allocates large blocks for every node, and fresh pages cost it a tenth of its time.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 96 << 20);
   return Channel(Descriptor(STDIN_FILENO));
 }
 

@@ -14,7 +14,7 @@ constexpr double kLargestSafe = 65504.0 / 4;
 constexpr double kSmallestSafe = 0x1p-13;
 
 // Values inside subgraphs cannot be seen from outside; the search for sensitive nodes covers those.
-MeasuredReasons check_ranges(Model& model, Verifier& verifier) {
+MeasuredReasons check_ranges(Model& model, CalibrationSet& samples) {
   Graph& graph = model.graph();
   std::vector<Value*> values;
   for_each_value(graph, [&](Value& value) {
@@ -28,7 +28,7 @@ MeasuredReasons check_ranges(Model& model, Verifier& verifier) {
     graph.add_output(largest, {{Type::tensor(DType::float32)}});
     probes.push_back(largest.name());
   }
-  const std::vector<double> largest = verifier.largest_values(model, probes);
+  const std::vector<double> largest = samples.largest_values(model, probes);
 
   MeasuredReasons reasons;
   for (size_t i = 0; i < largest.size(); ++i) {
@@ -66,29 +66,36 @@ std::unique_ptr<Context> converted_with(const Trials& trials, const MeasuredReas
 
 }  // namespace
 
-MeasuredReasons calibrate(const Trials& trials, const OptimizeOptions& options,
-                          const std::function<void(double)>& progress) {
-  constexpr double kMostRuns = 50;
-  Verifier& verifier = trials.verifier;
-  const std::unique_ptr<Context> probed = trials.simplified.clone();
-  std::vector<const Node*> nodes = trials.plan.narrowable(probed->model);
-  MeasuredReasons by_range;
-  if (half_type_of(options) == DType::float16 && !options.weights_only)
-    by_range = check_ranges(probed->model, verifier);
-  std::erase_if(nodes, [&](const Node* node) { return by_range.contains(node->name); });
+MeasuredReasons nodes_out_of_range(const Trials& trials, const OptimizeOptions& options) {
+  if (half_type_of(options) != DType::float16 || options.weights_only) return {};
+  return check_ranges(trials.simplified.clone()->model, trials.samples);
+}
 
+MeasuredReasons with_sensitive_nodes(const Trials& trials, MeasuredReasons reasons, double share,
+                                     const std::function<void(double)>& progress) {
+  constexpr double kMostRuns = 50;
+  std::vector<const Node*> nodes = trials.plan.narrowable(trials.simplified.model);
+  std::erase_if(nodes, [&](const Node* node) { return reasons.contains(node->name); });
   const auto reasons_for = [&](const std::vector<bool>& kept) {
-    MeasuredReasons reasons = by_range;
+    MeasuredReasons more = reasons;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if (kept[i]) reasons.emplace(nodes[i]->name, kept_for::kSensitivity);
+      if (kept[i]) more.emplace(nodes[i]->name, kept_for::kSensitivity);
     }
-    return reasons;
+    return more;
   };
+  if (share == 0) return reasons_for(std::vector<bool>(nodes.size(), true));
   int runs = 0;
-  return reasons_for(choose_sensitive_nodes(costs_of(nodes), verifier.tolerance(), [&](const std::vector<bool>& kept) {
+  return reasons_for(choose_sensitive_nodes(costs_of(nodes), share, [&](const std::vector<bool>& kept) {
     progress(++runs / kMostRuns);
-    return verifier.simulated_error(converted_with(trials, reasons_for(kept))->model);
+    return trials.samples.excess_of(converted_with(trials, reasons_for(kept))->model);
   }));
+}
+
+double narrowable_weights(const Trials& trials, const MeasuredReasons* reasons) {
+  double count = 0;
+  for (const Node* node : trials.plan.narrowable(trials.simplified.model))
+    count += reasons == nullptr || reasons->contains(node->name) ? weight_elements(*node) : 0;
+  return count;
 }
 
 void avoid_optimizer_faults(const Trials& trials, MeasuredReasons& reasons) {
@@ -103,8 +110,7 @@ void avoid_optimizer_faults(const Trials& trials, MeasuredReasons& reasons) {
   };
   const auto loads_with = [&](size_t count) {
     const std::unique_ptr<Context> trial = converted_with(trials, narrowing_only(count));
-    const Runnable file(trial->model, Arithmetic::native);
-    return !trials.verifier.optimizer_failure(Candidate::of(*trial, file.path()));
+    return !trials.verifier.optimizer_failure(Candidate::of(*trial));
   };
 
   // Each search finds the next node that cannot be narrowed together with those passed so far.

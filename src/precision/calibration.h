@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "precision/plan.h"
-#include "verify/verifier.h"
+#include "verify/calibration_set.h"
 
 namespace onnxsmith {
 
@@ -14,12 +14,17 @@ struct Trials {
   // Brings a converted model's declarations up to date, so that it can be written.
   std::function<void(Context&)> declare;
   Verifier& verifier;
+  CalibrationSet& samples;
 };
 
-// Runs the samples to find the nodes that must stay in float32: those whose values overflow or vanish, and then the
-// most sensitive, until the error is within the tolerance. The number of runs is bounded, and the result reproducible.
-MeasuredReasons calibrate(const Trials& trials, const OptimizeOptions& options,
-                          const std::function<void(double)>& progress);
+// Runs the samples to find the nodes whose values overflow or vanish.
+MeasuredReasons nodes_out_of_range(const Trials& trials, const OptimizeOptions& options);
+// Adds the most sensitive nodes to those that stay in float32, until the error is within that share of the tolerance.
+// The number of runs is bounded, and the result reproducible.
+MeasuredReasons with_sensitive_nodes(const Trials& trials, MeasuredReasons reasons, double share,
+                                     const std::function<void(double)>& progress);
+// The elements of the weights that nodes read which could be narrowed: all of them, or those that stay for a reason.
+double narrowable_weights(const Trials& trials, const MeasuredReasons* reasons = nullptr);
 
 // For a model that the runtime's optimiser fails on when converted with these reasons: adds nodes until it does not.
 void avoid_optimizer_faults(const Trials& trials, MeasuredReasons& reasons);

@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/cost.h"
 #include "ops/data_flow.h"
 #include "ops/operands.h"
 #include "ops/runtime_schema.h"
@@ -52,6 +53,8 @@ class HazardFinder {
       check_powers(*node);
       check_sum(*node);
       check_spectrum(*node);
+      check_choice(*node);
+      check_draw(*node);
       const bool widens =
           node->op == Op::Cast && is_half(node->input(0).dtype()) && node->output().dtype() == DType::float32;
       if (widens && node->input(0).producer() != nullptr)
@@ -282,6 +285,47 @@ class HazardFinder {
     if (node.op != Op::ReduceMean) keep_after(node.output(), kept_for::kLongSum, only_moves);
   }
 
+  // A near tie that rounding tips changes all that follows, and is too rare for a few samples to show. So what an inner
+  // choice is made from stays in float32, back to the inputs, where that takes few of the weights.
+  void check_choice(const Node& choice) {
+    constexpr double kCheapShare = 0.05;
+    constexpr size_t kMostNodes = 256;
+    if (!is_among(choice.op, {Op::ArgMax, Op::ArgMin, Op::TopK})) return;
+    const Value* indices = choice.optional_output(choice.op == Op::TopK ? 1 : 0);
+    if (indices == nullptr ||
+        std::ranges::all_of(indices->uses(), [](const Use& use) { return use.node->is_result(); }))
+      return;
+    if (!all_weights_) {
+      all_weights_ = 0;
+      for (const Node* node : nodes_) *all_weights_ += weight_elements(*node);
+    }
+    std::vector<const Node*> before{&choice};
+    std::set<std::uint32_t> seen;
+    double weights = 0;
+    for (size_t i = 0; i < before.size(); ++i) {
+      weights += weight_elements(*before[i]);
+      if (weights > kCheapShare * *all_weights_ || i == kMostNodes) return;
+      for (const Value* input : before[i]->inputs()) {
+        const Node* node = input != nullptr && is_float(input->dtype()) ? input->producer() : nullptr;
+        if (node != nullptr && seen.insert(node->id()).second) before.push_back(node);
+      }
+    }
+    for (const Node* node : before) kept_.keep(*node, kept_for::kChoice);
+  }
+
+  // A uniform draw near 1 rounds to 1, whose logarithm is 0. Runtimes also draw other numbers in another type.
+  void check_draw(const Node& node) {
+    if (node.op != Op::RandomUniform && node.op != Op::RandomUniformLike) return;
+    kept_.keep(node, kept_for::kDraw);
+    keep_after(node.output(), kept_for::kDraw, [&](const Node& each) {
+      const auto is_drawn = [&](const Value* input) {
+        return input == nullptr || input->constant() != nullptr ||
+               (input->producer() != nullptr && kept_.reason(*input->producer()) == kept_for::kDraw);
+      };
+      return is_elementwise(each.op) && std::ranges::all_of(each.inputs(), is_drawn);
+    });
+  }
+
   // The logarithm of the magnitude of a filtered input. Quiet bins come from cancellation, and the logarithm magnifies
   // their error: rarely, but by much, so that a few samples miss it.
   void check_spectrum(const Node& log) {
@@ -316,6 +360,7 @@ class HazardFinder {
   std::vector<const Node*> nodes_;
   std::vector<Origin> origins_;  // by value id
   bool body_got_size_ = false;
+  std::optional<double> all_weights_;
   std::unordered_map<std::uint32_t, float> largest_;
   std::set<std::pair<std::uint32_t, std::string_view>> followed_;
 };

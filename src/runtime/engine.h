@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -29,7 +30,7 @@ struct RuntimeBudget {
   // It grows with the model, and stays within the machine's memory.
   static RuntimeBudget for_model(std::uint64_t bytes, std::uint64_t nodes);
 
-  std::chrono::milliseconds time;  // for loading a model and all its runs together
+  std::chrono::milliseconds time;  // for loading a model, and for each run
   std::uint64_t memory;
 };
 
@@ -50,8 +51,12 @@ class Session {
  public:
   virtual ~Session() = default;
 
-  // Throws RuntimeFailure.
-  virtual std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) = 0;
+  // Throws RuntimeFailure. `patience` shortens the time budget, for inputs that the model was perhaps not meant for.
+  virtual std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                        std::optional<std::chrono::milliseconds> patience) = 0;
+  std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+    return run(feeds, outputs, std::nullopt);
+  }
 };
 
 // Something that runs models within a budget, for folding and for verification. Its calls throw RuntimeFailure.

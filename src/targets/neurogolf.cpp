@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/fail.h"
 #include "base/text.h"
 #include "targets/codes.h"
 

@@ -44,6 +44,8 @@ class Target : public Constraints {
 
   // Whether each reader of a value needs a QuantizeLinear and a DequantizeLinear of its own, to be fused with.
   virtual bool needs_repeated_quantizers() const { return false; }
+  // Whether it is ONNX Runtime or one of its providers, and so loads a model through that optimiser.
+  virtual bool is_onnx_runtime() const { return true; }
   // Null unless the place gives points.
   virtual const Scorer* scorer() const { return nullptr; }
   // The zeros and ones of an input as the place would feed it, if it has a form of its own for this shape.

@@ -22,6 +22,7 @@ class TensorRt : public Target {
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
   std::int64_t newest_loadable_opset() const override;
   bool needs_repeated_quantizers() const override { return true; }
+  bool is_onnx_runtime() const override { return false; }
 
  private:
   bool knows_type(DType dtype) const;

@@ -14,16 +14,16 @@ Tensor mirrored(const Tensor& tensor) {
 
 }  // namespace
 
-Batch::Batch(const std::vector<Feeds>& samples, size_t own, const Candidate& candidate)
-    : axes_(candidate.batch_axes), feeds_(samples[own]) {
+Batch::Batch(const std::vector<Feeds>& samples, size_t own, const std::map<std::string, std::int64_t>& axes)
+    : axes_(axes), feeds_(samples[own]) {
   if (axes_.empty()) return;
   const auto is_alike = [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.tensor.shape() == b.second.tensor.shape();
   };
   std::vector<const Feeds*> members;
-  for (const Feeds& sample : samples) {
-    if (&sample == &samples[own]) position_ = std::ssize(members);
-    if (std::ranges::equal(sample, feeds_, is_alike)) members.push_back(&sample);
+  for (size_t i = std::max<size_t>(own, 1) - 1; i < std::min(own + 2, samples.size()); ++i) {
+    if (i == own) position_ = std::ssize(members);
+    if (std::ranges::equal(samples[i], feeds_, is_alike)) members.push_back(&samples[i]);
   }
 
   const bool mirror_leads = own % 2 == 1;

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/engine.h"
-#include "verify/candidate.h"
 
 namespace onnxsmith {
 
 // One sample among others, for a model whose batch size was freed.
 class Batch {
  public:
-  // The others are the samples of the same shapes, and a mirror image of this one.
-  Batch(const std::vector<Feeds>& samples, size_t own, const Candidate& candidate);
+  // The others are the neighbouring samples of the same shapes, and a mirror image of this one. `axes` says along which
+  // axis each value holds one sample after another.
+  Batch(const std::vector<Feeds>& samples, size_t own, const std::map<std::string, std::int64_t>& axes);
 
   const Feeds& feeds() const { return feeds_; }
   // The sample's own part of a value.

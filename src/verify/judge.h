@@ -1,36 +1,56 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "onnxsmith/report.h"
-#include "verify/candidate.h"
+#include "verify/criteria.h"
 #include "verify/output_traits.h"
+#include "verify/side.h"
 #include "verify/terms.h"
 
 namespace onnxsmith {
 
-// By sample, then by the value's name.
-using Results = std::vector<std::map<std::string, RuntimeValue>>;
-
-// Runs a model on every sample. Gives its outputs, and the inner values of its main graph that `probes` names.
-using Runner = std::function<Results(const std::vector<std::string>& probes)>;
-
 struct Trial {
-  const Graph& original;
-  const Graph& candidate;
-  const Renaming& renamed;
-  const Dependence& dependence;  // of the original
+  const Graph& graph;            // of the original
+  const Dependence& dependence;  // of that graph
+  const Side& original;
+  const Side& candidate;
+  const Criteria& criteria;
   const Terms& terms;
-  double tolerance;
-  bool stops_at_difference;  // or goes on, to find the largest error
-  Runner run_original;
-  Runner run_candidate;
+  bool original_has_halves;
+  // What the candidate gave on the first sample, if it has been run on that already.
+  const RunResult* first_result = nullptr;
 };
 
-// Sets the status, reason and error of a verdict whose samples are described, and adds to its notes.
-void judge(const Trial& trial, Verification& verdict);
+// How a candidate did on one sample, or by one measure on all.
+struct Assessment {
+  bool fails() const { return excess > 1; }
+
+  double error = 0;   // the largest, as a share of a magnitude
+  double excess = 0;  // the error as a multiple of what is allowed
+  bool has_run = true;
+  std::string reason;   // in a few lines, if it fails
+  std::string summary;  // in part of one
+  // A channel that is far off in an output that keeps the user's tolerance.
+  std::string warning;
+  // The original moves as much by itself, so the sample says nothing.
+  bool is_inconclusive = false;
+};
+
+struct Judgement {
+  // The largest excess of anything but a probe, or with `counts_probes` of anything.
+  double excess(const Samples& samples, bool counts_probes) const;
+
+  std::vector<Assessment> by_sample;
+  Assessment overall;
+  std::vector<OutputMeasures> measures;
+  std::vector<std::string> notes;
+  // Why agreement shows nothing, if it does not.
+  std::string doubt;
+};
+
+// `thorough` also takes every measure, and looks behind outputs that show nothing.
+enum class Scrutiny { quick, thorough };
+
+// Runs the candidate on the samples. Throws RuntimeFailure if it does not load, or goes over a budget on a core sample.
+Judgement judge(const Trial& trial, const Samples& samples, Scrutiny scrutiny);
 
 }  // namespace onnxsmith

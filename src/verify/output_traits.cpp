@@ -6,18 +6,19 @@
 
 #include "ops/purity.h"
 #include "ops/traits.h"
-#include "verify/pinned_draws.h"
+#include "verify/counterparts.h"
+#include "verify/shared_draws.h"
 
 namespace onnxsmith {
 namespace {
 
-bool makes_choice(const Node& node) {
-  bool found = node.op == Op::ArgMax || node.op == Op::ArgMin || node.op == Op::TopK ||
-               node.op == Op::NonMaxSuppression || node.op == Op::Hardmax;
-  for (const Graph* subgraph : node.subgraphs()) {
-    for (const Node& inner : subgraph->nodes()) found = found || makes_choice(inner);
-  }
-  return found;
+// Whether it draws numbers that the two models do not share.
+bool draws_freely(const Node& node) {
+  if (purity_of(node) != Purity::random || is_shared_draw(node)) return false;
+  const std::vector<const Graph*> subgraphs = node.subgraphs();
+  return subgraphs.empty() || std::ranges::any_of(subgraphs, [](const Graph* subgraph) {
+           return !nodes_such_as(*subgraph, draws_freely).empty();
+         });
 }
 
 // Breadth first, until `visit` returns false.
@@ -36,18 +37,19 @@ void walk_back(const Value& start, Visit visit) {
 
 }  // namespace
 
-Dependence::Dependence(Model& model) : on_inputs(model.value_id_limit()), on_chance(model.value_id_limit()) {
+Dependence::Dependence(const Model& model) : on_inputs(model.value_id_limit()), on_chance(model.value_id_limit()) {
   for (const Value* input : model.graph().inputs()) on_inputs[input->id()] = !input->is_initializer();
   for (const Node& node : model.graph().nodes()) {
     const std::vector<const Value*> read = dependencies(node);
     // A shape is not what the input holds.
     const bool reads_data = node.op != Op::Shape && node.op != Op::Size;
     const bool from_inputs =
-        reads_data && std::ranges::any_of(read, [&](const Value* value) { return on_inputs[value->id()]; });
+        is_shared_draw(node) ||
+        (reads_data && std::ranges::any_of(read, [&](const Value* value) { return on_inputs[value->id()]; }));
     const bool has_fixed_shape =
         !reads_data && node.input(0).shape() != nullptr && is_fixed_by_inputs(*node.input(0).shape());
     const bool from_chance =
-        (purity_of(node) == Purity::random && !is_pinned(node)) ||
+        draws_freely(node) ||
         (!has_fixed_shape && std::ranges::any_of(read, [&](const Value* value) { return on_chance[value->id()]; }));
     for (const Value* output : node.outputs()) {
       if (output == nullptr) continue;
@@ -94,19 +96,6 @@ std::vector<const Value*> values_before(const Value& value, const Dependence& de
     return found.size() < kFew;
   });
   return found;
-}
-
-std::vector<const Node*> choices_before(const Value& value) {
-  std::set<const Node*> ancestors;
-  walk_back(value, [&](const Value& each) {
-    ancestors.insert(each.producer());
-    return true;
-  });
-  std::vector<const Node*> choices;
-  for (const Node& node : value.graph().nodes()) {
-    if (ancestors.contains(&node) && makes_choice(node)) choices.push_back(&node);
-  }
-  return choices;
 }
 
 }  // namespace onnxsmith

@@ -13,7 +13,7 @@ namespace onnxsmith {
 
 // By value id, for the values of the main graph.
 struct Dependence {
-  explicit Dependence(Model& model);
+  explicit Dependence(const Model& model);
 
   std::vector<bool> on_inputs;
   std::vector<bool> on_chance;
@@ -29,9 +29,5 @@ bool is_informative(const Value& value, std::span<const RuntimeValue* const> res
 // The nearest few float values before `value` that depend on the inputs and pass the test.
 std::vector<const Value*> values_before(const Value& value, const Dependence& dependence,
                                         const std::function<bool(const Value&)>& test);
-
-// The nodes before `value` at which a rounding difference can tip a choice: ArgMax, TopK and the like, and nodes
-// with one in a subgraph. In the order in which they run.
-std::vector<const Node*> choices_before(const Value& value);
 
 }  // namespace onnxsmith

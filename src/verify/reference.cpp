@@ -1,9 +1,12 @@
 #include "verify/reference.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
+#include <cmath>
+
+#include "base/fail.h"
+#include "verify/comparison.h"
+#include "verify/samples/decoder_steps.h"
 
 namespace onnxsmith {
 namespace {
@@ -11,163 +14,208 @@ namespace {
 // For a Log or a Sqrt at the input; for pixels; for an output that noise in the natural range leaves saturated.
 constexpr SampleRange kOtherRanges[] = {{0, 1}, {0, 255}, {-30, 30}};
 
-class Search {
- public:
-  Search(Session& session, const Graph& graph, const Sampler& sampler, const Dependence& dependence)
-      : session_(session), graph_(graph), sampler_(sampler), dependence_(dependence), names_(output_names(graph)) {}
+// The same draw on each set of shapes, from the one at `first` on.
+Wish on_each(const std::vector<SampleShapes>& sizes, size_t first, const Draw& how, const GivenInputs& given = {}) {
+  Wish wish;
+  for (size_t i = 0; i < sizes.size(); ++i) wish.push_back({given, sizes[(first + i) % sizes.size()].shapes, how});
+  return wish;
+}
 
-  Reference run() {
-    for (const GivenInputs& given : sampler_.given()) {
-      given_ = &given;
-      shapes_ = sampler_.shapes(given);
-      if (given.empty()) {
-        guess_samples();
-      } else if (!add_sample({}, 0)) {
-        throw_first_failure();
-      }
-    }
-    return std::move(reference_);
-  }
+void append(Wish& wish, const Wish& more) { wish.insert(wish.end(), more.begin(), more.end()); }
 
- private:
-  struct Run {
-    Sample sample;
-    std::vector<RuntimeValue> outputs;
-  };
-
-  [[noreturn]] void throw_first_failure() const {
-    if (first_failure_) throw RuntimeFailure(*first_failure_);
-    throw RuntimeFailure(RuntimeFailure::Cause::refused, "its input shapes are too large");
-  }
-
-  Sample draw(const InputShapes& shapes, const Draw& how) const {
-    constexpr double kMostDrawnElements = 1 << 29;
-    double elements = 0;
-    for (const auto& [name, shape] : shapes)
-      elements += given_->contains(name) ? 0 : static_cast<double>(*element_count(shape));
-    const RuntimeFailure too_large(RuntimeFailure::Cause::out_of_memory,
-                                   fmt::format("inputs of {:.2g} elements are over the memory budget", elements));
-    if (elements > kMostDrawnElements) throw RuntimeFailure(too_large);
-    try {
-      return sampler_.draw(*given_, shapes, how);
-    } catch (const std::bad_alloc&) {
-      throw RuntimeFailure(too_large);
-    }
-  }
-
-  std::optional<Run> attempt(const InputShapes& shapes, const Draw& how) {
-    constexpr int kMostShortages = 3;
-    if (shortages_ >= kMostShortages) return std::nullopt;
-    Sample sample = draw(shapes, how);
-    try {
-      std::vector<RuntimeValue> outputs = session_.run(sample.feeds, names_);
-      return Run{std::move(sample), std::move(outputs)};
-    } catch (const RuntimeFailure& failure) {
-      if (failure.cause == RuntimeFailure::Cause::out_of_memory) {
-        // A guessed size may be what needs the memory, so other sizes get a chance.
-        if (++shortages_ > 1 && reference_.samples.empty()) throw;
-      } else if (!failure.blames_model()) {
-        throw;
-      }
-      if (!first_failure_)
-        first_failure_.emplace(failure.cause, fmt::format("with {}: {}", sample.description, failure.what()));
-      return std::nullopt;
-    }
-  }
-
-  // Tries each set of shapes, starting at `first`. Returns the one that ran.
-  std::optional<size_t> add_sample(Draw how, size_t first) {
-    for (size_t i = 0; i < shapes_.size(); ++i) {
-      const size_t chosen = (first + i) % shapes_.size();
-      std::optional<Run> result = attempt(shapes_[chosen], how);
-      if (!result) continue;
-      reference_.samples.push_back(std::move(result->sample));
-      reference_.outputs.push_back(std::move(result->outputs));
-      return chosen;
-    }
-    return std::nullopt;
-  }
-
-  size_t silent_outputs(const std::vector<RuntimeValue>& outputs) const {
-    size_t count = 0;
-    for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      const Value& value = *graph_.outputs()[slot];
-      const bool should_vary = is_float(value.dtype()) && dependence_.on_inputs[value.id()];
-      count += should_vary && !is_informative(value, std::array{&outputs[slot]}) ? 1 : 0;
-    }
-    return count;
-  }
-
-  // Replaces the first sample where another range of floats makes more outputs informative.
-  SampleRange best_range(const InputShapes& shapes, Draw how) {
-    SampleRange best = how.floats;
-    size_t fewest = sampler_.guesses_floats() ? silent_outputs(reference_.outputs.front()) : 0;
-    for (const SampleRange& range : kOtherRanges) {
-      if (fewest == 0) break;
-      how.floats = range;
-      std::optional<Run> result = attempt(shapes, how);
-      const size_t silent = result ? silent_outputs(result->outputs) : fewest;
-      if (silent >= fewest) continue;
-      fewest = silent;
-      best = range;
-      reference_.samples.front() = std::move(result->sample);
-      reference_.outputs.front() = std::move(result->outputs);
-      reference_.notes = {
-          fmt::format("floats were drawn from [{}, {}), since [-1, 1) gave constant, saturated or NaN outputs",
-                      range.low, range.high)};
-    }
-    return best;
-  }
-
-  void guess_samples() {
-    Draw how;
-    std::optional<size_t> found = add_sample(how, 0);
-    for (const Draw::Integers integers : {Draw::Integers::ones, Draw::Integers::zeros}) {
-      if (found || !sampler_.guesses_integers()) break;
-      how.integers = integers;
-      found = add_sample(how, 0);
-    }
-    if (!found && sampler_.switch_count() > 0) {
-      how = {.index = 1};
-      found = add_sample(how, 0);
-    }
-    if (!found) throw_first_failure();
-    how.floats = best_range(shapes_[*found], how);
-
-    const size_t switches = sampler_.switch_count();
-    const size_t draws = 2 + (switches > 1 ? 2 * std::min<size_t>(std::bit_width(switches - 1), 3) : 0);
-    const bool ran_switched_on = how.index == 0;
-    bool missed_a_side = !ran_switched_on;
-    while (++how.index < draws) {
-      if (add_sample(how, *found + 1) || switches == 0) continue;
-      missed_a_side = true;
-      if (reference_.samples.size() < 2) add_sample({how.index, how.floats, how.integers, false}, *found + 1);
-    }
-    reference_.missed_a_switch = missed_a_side;
-  }
-
-  Session& session_;
-  const Graph& graph_;
-  const Sampler& sampler_;
-  const Dependence& dependence_;
-  std::vector<std::string> names_;
-  const GivenInputs* given_ = nullptr;
-  std::vector<InputShapes> shapes_;
-  std::optional<RuntimeFailure> first_failure_;
-  int shortages_ = 0;
-  Reference reference_;
-};
+bool holds_nan(const RuntimeValue& data) {
+  if (!is_float(data.tensor.dtype())) return false;
+  return with_numbers(
+      [](const auto& numbers) { return std::ranges::any_of(numbers, [](auto number) { return std::isnan(number); }); },
+      data.tensor);
+}
 
 }  // namespace
 
-std::vector<std::string> output_names(const Graph& graph) {
-  std::vector<std::string> names(graph.visible_output_count());
-  for (size_t slot = 0; slot < names.size(); ++slot) names[slot] = graph.outputs()[slot]->name();
-  return names;
+Reference::Reference(const Side& original, const Sampler& sampler, const Dependence& dependence,
+                     const Settings& settings)
+    : original_(original), sampler_(sampler), dependence_(dependence), settings_(settings) {
+  if (sampler.given().empty()) {
+    guess();
+  } else {
+    take_given();
+  }
 }
 
-Reference find_reference(Session& session, const Graph& graph, const Sampler& sampler, const Dependence& dependence) {
-  return Search(session, graph, sampler, dependence).run();
+void Reference::throw_first_failure() const {
+  if (first_failure_) throw RuntimeFailure(*first_failure_);
+  throw RuntimeFailure(RuntimeFailure::Cause::refused, "its input shapes are too large");
+}
+
+std::optional<Sample> Reference::draw(const Recipe& recipe) {
+  constexpr double kMostDrawnElements = 1 << 29;
+  constexpr int kMostShortages = 3;
+  if (shortages_ >= kMostShortages) return std::nullopt;
+  double elements = 0;
+  for (const auto& [name, shape] : recipe.shapes)
+    elements += recipe.given.contains(name) ? 0 : static_cast<double>(*element_count(shape));
+  const RuntimeFailure too_large(RuntimeFailure::Cause::out_of_memory,
+                                 fmt::format("inputs of {:.2g} elements are over the memory budget", elements));
+  if (elements > kMostDrawnElements) throw RuntimeFailure(too_large);
+  try {
+    return sampler_.draw(recipe);
+  } catch (const std::bad_alloc&) {
+    throw RuntimeFailure(too_large);
+  }
+}
+
+void Reference::note_failure(const RuntimeFailure& failure, const Sample& sample) {
+  if (sample.role != SampleRole::core) return;
+  if (failure.cause == RuntimeFailure::Cause::out_of_memory) {
+    // A guessed size may be what needs the memory, so other sizes get a chance.
+    if (++shortages_ > 1 && samples_.empty()) throw RuntimeFailure(failure);
+  } else if (!failure.blames_model()) {
+    throw RuntimeFailure(failure);
+  }
+  if (!first_failure_)
+    first_failure_.emplace(failure.cause, fmt::format("with {}: {}", sample.description, failure.what()));
+}
+
+// What a model makes of NaN is seldom defined, so a sample that brings one where the first did not is of no use.
+bool Reference::is_beyond_the_model(const Sample& sample) const {
+  return sample.role != SampleRole::core && std::ranges::any_of(sample.expected, [&](const auto& output) {
+           return holds_nan(output.second) && !holds_nan(samples_.front().expected.at(output.first));
+         });
+}
+
+// All wishes take their turns together, since a large model is loaded piece by piece for each round.
+std::vector<std::optional<Sample>> Reference::fulfil(const std::vector<Wish>& wishes) {
+  std::vector<std::optional<Sample>> found(wishes.size());
+  for (size_t round = 0;; ++round) {
+    std::vector<Sample> drawn;
+    std::vector<size_t> owners;
+    for (size_t i = 0; i < wishes.size(); ++i) {
+      std::optional<Sample> sample = !found[i] && round < wishes[i].size() ? draw(wishes[i][round]) : std::nullopt;
+      if (!sample) continue;
+      drawn.push_back(std::move(*sample));
+      owners.push_back(i);
+    }
+    if (drawn.empty()) return found;
+    std::vector<RunResult> outcomes = original_.run(pointers_to(drawn));
+    for (size_t i = 0; i < drawn.size(); ++i) {
+      drawn[i].expected = std::move(outcomes[i].values);
+      if (outcomes[i].failure) {
+        note_failure(*outcomes[i].failure, drawn[i]);
+      } else if (!is_beyond_the_model(drawn[i])) {
+        found[owners[i]] = std::move(drawn[i]);
+      }
+    }
+  }
+}
+
+void Reference::keep(std::vector<std::optional<Sample>> found) {
+  for (std::optional<Sample>& sample : found) {
+    if (sample) samples_.push_back(std::move(*sample));
+  }
+}
+
+void Reference::take_given() {
+  const auto wish_for = [&](const GivenInputs& given) {
+    const InputShapes fixed = sampler_.fixed_shapes(given);
+    Wish wish;
+    if (const std::optional<InputShapes> empty = with_empty_caches(sampler_.caches(), fixed))
+      wish = on_each(candidate_shapes(sampler_.model(), *empty), 0, {}, given);
+    append(wish, on_each(candidate_shapes(sampler_.model(), fixed), 0, {}, given));
+    return wish;
+  };
+  std::vector<Wish> wishes(sampler_.given().size());
+  std::ranges::transform(sampler_.given(), wishes.begin(), wish_for);
+  keep(fulfil(wishes));
+  if (samples_.size() < wishes.size()) throw_first_failure();
+
+  wishes.clear();
+  for (size_t i = 0; i < samples_.size(); ++i) {
+    const std::optional<GivenInputs> step = next_step(sampler_, sampler_.given()[i], samples_[i]);
+    if (!step) continue;
+    for (Recipe& recipe : wishes.emplace_back(wish_for(*step))) recipe.kind = "the next token";
+  }
+  keep(fulfil(wishes));
+}
+
+size_t Reference::silent_outputs(const Sample& sample) const {
+  size_t count = 0;
+  for (const Value* output : sampler_.model().graph().outputs()) {
+    const auto data = sample.expected.find(output->name());
+    const bool should_vary =
+        data != sample.expected.end() && is_float(output->dtype()) && dependence_.on_inputs[output->id()];
+    count += should_vary && !is_informative(*output, std::array{&data->second}) ? 1 : 0;
+  }
+  return count;
+}
+
+// Replaces the first sample where another range of floats makes more outputs informative.
+void Reference::widen_first_if_silent() {
+  size_t fewest = sampler_.guesses_floats() ? silent_outputs(samples_.front()) : 0;
+  Recipe recipe = *samples_.front().recipe;
+  for (const SampleRange& range : kOtherRanges) {
+    if (fewest == 0) return;
+    recipe.how.floats = range;
+    std::optional<Sample> sample = std::move(fulfil({{recipe}}).front());
+    const size_t silent = sample ? silent_outputs(*sample) : fewest;
+    if (silent >= fewest) continue;
+    fewest = silent;
+    samples_.front() = std::move(*sample);
+    notes_ = {fmt::format("floats were drawn from [{}, {}), since [-1, 1) gave constant, saturated or NaN outputs",
+                          range.low, range.high)};
+  }
+}
+
+void Reference::guess() {
+  const std::vector<SampleShapes> sizes = candidate_shapes(sampler_.model(), sampler_.fixed_shapes({}));
+  const size_t switches = sampler_.switch_count();
+  Wish first = on_each(sizes, 0, {});
+  if (sampler_.guesses_integers()) {
+    for (const Draw::Integers integers : {Draw::Integers::ones, Draw::Integers::zeros})
+      append(first, on_each(sizes, 0, {.integers = integers}));
+  }
+  if (switches > 0) append(first, on_each(sizes, 0, {.index = 1}));
+  keep(fulfil({first}));
+  if (samples_.empty()) throw_first_failure();
+  widen_first_if_silent();
+
+  Draw how = samples_.front().recipe->how;
+  const size_t found = std::ranges::find(sizes, samples_.front().recipe->shapes, &SampleShapes::shapes) - sizes.begin();
+  const size_t draws = 2 + (switches > 1 ? 2 * std::min<size_t>(std::bit_width(switches - 1), 3) : 0);
+  missed_a_switch_ = how.index != 0;
+  std::vector<Wish> wishes;
+  while (++how.index < draws) wishes.push_back(on_each(sizes, found + 1, how));
+  const size_t plain = wishes.size();
+  basis_.emplace(PlanBasis{sampler_, sizes[found], how, settings_.effort, settings_.overrides_defaults});
+  wishes = plan_further_samples(*basis_, std::move(wishes));
+  std::vector<std::optional<Sample>> further = fulfil(wishes);
+  for (size_t i = 0; i < plain; ++i) missed_a_switch_ = missed_a_switch_ || (switches > 0 && !further[i]);
+  keep(std::move(further));
+  basis_->how.index = wishes.empty() ? draws : wishes.back().back().how.index + 1;
+}
+
+void Reference::redraw() {
+  ++salt_;
+  std::vector<Wish> wishes;
+  for (const Sample& sample : samples_) {
+    Wish& wish = wishes.emplace_back();
+    if (!sample.recipe) continue;
+    wish.push_back(*sample.recipe);
+    wish.back().how.salt = salt_;
+  }
+  std::vector<std::optional<Sample>> fresh = fulfil(wishes);
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    if (fresh[i]) samples_[i] = std::move(*fresh[i]);
+  }
+  if (basis_) basis_->how.salt = salt_;
+}
+
+std::vector<Sample> Reference::aimed_at(const std::map<std::string, const Value*>& inputs) {
+  std::vector<Sample> aimed;
+  if (!basis_) return aimed;
+  for (std::optional<Sample>& sample : fulfil(plan_for_changed_rows(*basis_, inputs))) {
+    if (sample) aimed.push_back(std::move(*sample));
+  }
+  return aimed;
 }
 
 }  // namespace onnxsmith

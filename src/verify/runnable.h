@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 
-#include "format/read.h"
 #include "format/staged_model.h"
-#include "verify/candidate.h"
+#include "ir/model.h"
 
 namespace onnxsmith {
 
@@ -17,27 +17,36 @@ enum class Arithmetic {
   simulated,  // in float32, rounded to the value's own type after every operator
 };
 
-// Whether the model's own file cannot be compared as it is: it draws random numbers, or its opset is too new.
-bool needs_adapting(const Graph& graph);
-
-// A file that runs a model with that arithmetic, with its random draws pinned, and at an opset that the bundled runtime
-// loads if the model has an equal form there. It lasts as long as this object.
+// A model in the form in which an engine runs it.
 class Runnable {
  public:
-  Runnable(const Candidate& written, Arithmetic arithmetic);
-  // Writes the model, and changes it on the way.
-  Runnable(Model& model, Arithmetic arithmetic);
+  // With that arithmetic, with the random draws of `original`, and at an opset that the bundled runtime loads if the
+  // model has an equal form there. Where the model has a `file`, that is what counts. The model must outlive this.
+  Runnable(Model& model, const std::filesystem::path& file, Arithmetic arithmetic, const Graph& original);
+  // As it is.
+  explicit Runnable(std::unique_ptr<Model> model);
 
-  const std::filesystem::path& path() const { return staged_ ? staged_->runnable_path() : path_; }
-  bool was_lowered() const { return lowered_ != nullptr; }
+  const Model& model() const { return *model_; }
+  // It is written on first use, unless the model's own file serves.
+  const std::filesystem::path& path() const;
+  // No two have the same.
+  std::uint64_t serial() const { return serial_; }
+  // Whether it runs in pieces, so that memory does not follow its size.
+  bool is_large() const { return is_large_; }
+  bool was_lowered() const { return was_lowered_; }
 
  private:
-  void stage(Model& model, Arithmetic arithmetic);
-
-  std::filesystem::path path_;
-  LoadedModel loaded_;
-  std::unique_ptr<Model> lowered_;
-  std::optional<StagedModel> staged_;
+  std::unique_ptr<Model> owned_;
+  Model* model_;
+  std::filesystem::path file_;
+  mutable std::optional<StagedModel> staged_;
+  std::uint64_t serial_;
+  bool is_large_;
+  bool was_lowered_ = false;
 };
+
+std::unique_ptr<Model> read_inferred(const std::filesystem::path& file);
+// Whether the model's own file cannot be compared as it is: it draws random numbers, or its opset is too new.
+bool needs_adapting(const Graph& graph);
 
 }  // namespace onnxsmith

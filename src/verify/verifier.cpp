@@ -4,138 +4,49 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/summary.h"
 #include "base/fail.h"
-#include "format/encode.h"
+#include "base/text.h"
 #include "infer/nominal_size.h"
 #include "ir/interface.h"
 #include "ops/runtime_schema.h"
-#include "tensor/recipes.h"
-#include "transforms/retype/retype.h"
-#include "verify/batching.h"
-#include "verify/comparison.h"
-#include "verify/pinned_draws.h"
+#include "verify/coverage.h"
+#include "verify/optimizer_check.h"
+#include "verify/trace.h"
 
 namespace onnxsmith {
 namespace {
 
-// With --convert-io, and for inner values, the two sides differ in their float types.
-RuntimeValue in_type(RuntimeValue data, DType dtype) {
-  const DType own = data.tensor.dtype();
-  if (own != dtype && is_float(own) && is_float(dtype) && own != DType::float64)
-    data.tensor = converted(data.tensor, dtype);
-  for (RuntimeValue& item : data.items) item = in_type(std::move(item), dtype);
-  return data;
+void conclude(Verification& verdict, VerificationStatus status, std::string reason) {
+  if (verdict.status != VerificationStatus::verified) return;
+  verdict.status = status;
+  verdict.reason = std::move(reason);
 }
 
-RuntimeValue widened(const RuntimeValue& data) { return in_type(data, DType::float32); }
-
-Feeds fitted_to(const Candidate& side, Feeds feeds) {
-  for (auto& [name, data] : feeds) {
-    name = side.renamed(name);
-    const Value* input = find_input(side.model.graph(), name);
-    if (input == nullptr) continue;
-    data = in_type_of(input->dtype(), in_type(std::move(data), element_type(input->type)));
-  }
-  return feeds;
-}
-
-bool gives_doubles(const Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find(graph.outputs(), name, &Value::name);
-  return found != graph.outputs().end() && element_type((*found)->type) == DType::float64;
-}
-
-std::set<std::string_view> computed_names(const Graph& graph) {
-  std::set<std::string_view> names;
-  for_each_value(graph, [&](const Value& value) {
-    if (value.producer() != nullptr || value.is_output()) names.insert(value.name());
-  });
-  return names;
+std::uint64_t input_elements(const Sample& sample) {
+  std::uint64_t count = 0;
+  for (const auto& [name, data] : sample.feeds) count += data.tensor.count();
+  return count;
 }
 
 }  // namespace
 
-Verifier::Verifier(const Original& original, std::unique_ptr<Engine> engine, const VerifyOptions& options, bool narrows,
-                   const Terms& terms)
-    : original_(original),
-      dependence_(*original.repaired),
-      sampler_(*original.repaired, options, original.target),
-      engine_(std::move(engine)),
-      terms_(terms),
-      narrows_(narrows),
-      tolerance_(options.tolerance.value_or(narrows || has_half_floats(*original.repaired) ? 1e-2 : 1e-3)) {
-  if (options.runtime_library.empty() && options.provider.empty()) return;
+Verifier::Verifier(OriginalSource source, std::unique_ptr<Engine> engine, const VerifyOptions& options, Purpose purpose,
+                   bool simulates)
+    : runner_(std::move(engine)),
+      original_(std::move(source), runner_, options, purpose, simulates),
+      purpose_(purpose) {
+  if (options.runtime_library.empty() && options.provider.empty() && options.custom_ops.empty()) return;
   try {
-    engine_->version();
+    runner_.engine().version();
   } catch (const RuntimeFailure& failure) {
+    if (!options.custom_ops.empty())
+      fail_usage(
+          "{}\nGive --custom-ops a library of operators that was built for this runtime, or name its own with "
+          "--runtime-library.",
+          failure.what());
     fail_usage("{}\nGive --runtime-library the path of a libonnxruntime.so{}.", failure.what(),
                options.provider.empty() ? "" : " with that provider, or install its Python package");
   }
-}
-
-// Returns why the model cannot serve, if it cannot.
-std::optional<std::string> Verifier::try_reference(const std::filesystem::path& path) {
-  std::string stage = fmt::format("{} cannot load {}", engine_->name(), terms_.original);
-  std::string_view advice;
-  try {
-    Session& session = engine_->load({path});
-    stage = fmt::format("no sample was found that {} accepts", terms_.original_model);
-    advice = " (give one with --sample-shape, --sample-range or --sample-inputs)";
-    reference_ = find_reference(session, original_.repaired->graph(), sampler_, dependence_);
-    if (reference_->missed_a_switch) {
-      reference_->notes.push_back(
-          fmt::format("{} did not run with every setting of its bool and mode inputs, so a branch may be untested",
-                      terms_.original_model));
-    }
-    reference_path_ = path;
-    return std::nullopt;
-  } catch (const RuntimeFailure& failure) {
-    // Repair also removes imports that make a model seem too new.
-    const bool may_be_mended =
-        failure.cause == RuntimeFailure::Cause::unavailable && original_.was_repaired && path == original_.path;
-    if (!failure.blames_model() && !may_be_mended) throw;
-    return fmt::format("{}{}: {}", stage, advice, failure.what());
-  }
-}
-
-std::optional<std::string> Verifier::prepare() {
-  if (auto obstacle = sampler_.obstacle()) return obstacle;
-  const bool has_halves = has_half_floats(*original_.repaired);
-  const bool simulates = has_halves && narrows_;
-  std::optional<std::string> refusal;
-  if (!original_.path.empty() && !simulates && !needs_adapting(original_.repaired->graph())) {
-    refusal = try_reference(original_.path);
-    if (!refusal || !(original_.was_repaired || has_halves)) return refusal;
-  }
-  repaired_file_.emplace(*original_.repaired, Arithmetic::native);
-  std::optional<std::string> obstacle = simulates ? "" : try_reference(repaired_file_->path());
-  if (!obstacle && refusal)
-    reference_->notes.push_back(fmt::format("{} refuses {} as it is, so the reference is the input after repair alone",
-                                            engine_->name(), terms_.original));
-  if (!obstacle || !has_halves) return obstacle;
-
-  widened_file_.emplace(Candidate{*original_.repaired, repaired_file_->path()},
-                        simulates ? Arithmetic::simulated : Arithmetic::widened);
-  obstacle = try_reference(widened_file_->path());
-  if (!obstacle && !simulates)
-    reference_->notes.push_back(engine_->name() + " lacks 16-bit kernels for the input, so it was computed in float32");
-  return obstacle;
-}
-
-// A model that was cut is fed what the original holds at the cut.
-std::vector<Feeds> Verifier::feeds_for(const Candidate& side) const {
-  const std::vector<std::string> outputs = output_names(original_.repaired->graph());
-  std::vector<Feeds> samples;
-  for (size_t i = 0; i < reference_->samples.size(); ++i) {
-    Feeds& feeds = samples.emplace_back(reference_->samples[i].feeds);
-    for (size_t slot = 0; slot < outputs.size(); ++slot) {
-      if (find_input(original_.repaired->graph(), outputs[slot]) == nullptr)
-        feeds.emplace_back(outputs[slot], reference_->outputs[i][slot]);
-    }
-    std::erase_if(
-        feeds, [&](const auto& feed) { return find_input(side.model.graph(), side.renamed(feed.first)) == nullptr; });
-  }
-  return samples;
 }
 
 // One that a user's rule has brought in.
@@ -145,197 +56,208 @@ std::string Verifier::lacking_operator(Model& candidate) const {
     if (!node.domain.empty() && !is_standard_operator(node) && node.function == nullptr)
       unknown.insert(node.qualified_type());
   });
-  for_each_node(*original_.repaired, [&](const Node& node) { unknown.erase(node.qualified_type()); });
+  for_each_node(original_.whole_graph().model(), [&](const Node& node) { unknown.erase(node.qualified_type()); });
   return unknown.empty() ? "" : *unknown.begin();
 }
 
-Results Verifier::run(const Candidate& side, const std::vector<std::string>& probes) {
-  std::vector<std::string> names = output_names(original_.repaired->graph());
-  const std::vector<std::string> own_outputs = output_names(side.model.graph());
-  const auto is_own_output = [&](const std::string& name) { return std::ranges::count(own_outputs, name) > 0; };
-  std::erase_if(names, [&](const std::string& name) { return !is_own_output(side.renamed(name)); });
-  names.insert(names.end(), probes.begin(), probes.end());
-  std::vector<std::string> own_names(names.size());
-  std::ranges::transform(names, own_names.begin(), std::cref(side.renamed));
-  std::vector<std::string> added = own_names;
-  std::erase_if(added, is_own_output);
+std::vector<Sample> Verifier::samples_aimed_at(const Candidate& candidate) {
+  std::map<std::string, const Value*> inputs;
+  for (const Sampler::Input& input : original_.sampler().inputs()) {
+    const Value* other = input.role.tables.empty()
+                             ? nullptr
+                             : find_input(candidate.model.graph(), candidate.renamed(input.value->name()));
+    if (other != nullptr) inputs[input.value->name()] = other;
+  }
+  return original_.reference().aimed_at(inputs);
+}
 
-  const bool is_known = &side.model == original_.repaired && probes.empty();
-  Session* session = is_known ? nullptr : &engine_->load({.path = side.path, .added_outputs = added});
-  const std::vector<Feeds> samples = feeds_for(side);
-  Results results(samples.size());
-  for (size_t i = 0; i < results.size() && !names.empty(); ++i) {
-    const Batch batch(samples, i, side);
-    const std::vector<RuntimeValue> outputs =
-        is_known ? reference_->outputs[i] : session->run(fitted_to(side, batch.feeds()), own_names);
-    for (size_t slot = 0; slot < names.size(); ++slot) {
-      RuntimeValue& result = results[i][names[slot]] = widened(batch.part_of(names[slot], outputs[slot]));
-      if (side.has_narrowed_doubles && gives_doubles(original_.repaired->graph(), names[slot]))
-        result = in_type(result, DType::float64);
+void Verifier::record(const Judgement& judgement, const Samples& samples, Verification& verdict) {
+  verdict.status = VerificationStatus::verified;
+  verdict.max_error = judgement.overall.error;
+  verdict.measures = judgement.measures;
+  verdict.notes.insert(verdict.notes.end(), judgement.notes.begin(), judgement.notes.end());
+  Samples counted_samples;
+  bool has_warned = false;
+  size_t inconclusive = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Sample& sample = *samples[i];
+    const Assessment& assessment = judgement.by_sample[i];
+    if (assessment.is_inconclusive) {
+      inconclusive += sample.role != SampleRole::probe ? 1 : 0;
+    } else if (sample.role != SampleRole::probe) {
+      counted_samples.push_back(&sample);
+      verdict.samples.push_back(sample.description);
+      verdict.max_error = std::max(*verdict.max_error, assessment.error);
+      if (!assessment.warning.empty() && !std::exchange(has_warned, true))
+        verdict.limits.push_back(fmt::format("on {}, {}, though the output as a whole keeps the tolerance",
+                                             sample.description, assessment.warning));
+      if (assessment.fails() || judgement.overall.fails()) failures_.samples.push_back(sample);
+      if (assessment.fails()) conclude(verdict, VerificationStatus::differs, assessment.reason);
+    } else if (assessment.fails()) {
+      failures_.probes.push_back(sample);
+      verdict.limits.push_back(fmt::format("on {}, {}", sample.description, assessment.summary));
+    } else {
+      verdict.coverage.probes.push_back(sample.description);
     }
   }
-  return results;
+  if (inconclusive > 0) {
+    verdict.notes.push_back(fmt::format("{} left out, since rounding alone moves {} as much there",
+                                        counted(inconclusive, "wider sample"), original_.terms().original_model));
+  }
+  if (judgement.overall.fails()) conclude(verdict, VerificationStatus::differs, judgement.overall.reason);
+  if (!judgement.doubt.empty()) conclude(verdict, VerificationStatus::unverified, judgement.doubt);
+  if (verdict.status == VerificationStatus::differs) verdict.limits.clear();
+  counted_ = std::move(counted_samples);
 }
 
-void Verifier::compare_with(const Candidate& candidate, Verification& verdict, bool stops_at_difference) {
-  verdict.notes = reference_->notes;
-  for (const Sample& sample : reference_->samples) verdict.samples.push_back(sample.description);
-  judge({original_.repaired->graph(), candidate.model.graph(), candidate.renamed, dependence_, terms_, tolerance_,
-         stops_at_difference,
-         [&](const std::vector<std::string>& probes) { return run({*original_.repaired, reference_path_}, probes); },
-         [&](const std::vector<std::string>& probes) { return run(candidate, probes); }},
-        verdict);
+void Verifier::check_optimized(const Side& native, Verification& verdict) {
+  std::optional<std::string> failure = optimizer_failure_of(native, original_);
+  if (!failure) return;
+  failures_.in_optimizer = true;
+  // A model for another runtime need never meet this optimiser.
+  const Target* target = original_.target();
+  if (target != nullptr && !target->is_onnx_runtime()) {
+    verdict.limits.push_back(std::move(*failure));
+  } else {
+    conclude(verdict, VerificationStatus::differs, std::move(*failure));
+  }
 }
 
-Arithmetic Verifier::arithmetic_for(Model& candidate) const {
-  if (!has_half_floats(candidate)) return Arithmetic::native;
-  return narrows_ ? Arithmetic::simulated : widened_file_ ? Arithmetic::widened : Arithmetic::native;
-}
-
-std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, Values which) {
-  constexpr double kBatchBytes = 256 << 20;
-  const std::set<std::string_view> shared = computed_names(candidate.model.graph());
-  std::vector<std::vector<const Value*>> batches(1);
-  double total = 0;
-  const auto is_wanted = [&](const Value& value) {
-    const bool is_inner = which != Values::outputs && value.producer() != nullptr && is_arithmetic(value.dtype()) &&
-                          dependence_.on_inputs[value.id()];
-    return (is_inner || value.is_output()) && !dependence_.on_chance[value.id()] &&
-           shared.contains(candidate.renamed(value.name()));
-  };
-  for_each_value(original_.repaired->graph(),
-                 [&](const Value& value) { total += is_wanted(value) ? nominal_bytes(value) : 0; });
-  const auto step = static_cast<size_t>(which == Values::some ? total / kBatchBytes + 1 : 1);
-  size_t count = 0;
-  double bytes = 0;
-  for_each_value(original_.repaired->graph(), [&](const Value& value) {
-    if (!is_wanted(value) || (count++ % step != 0 && !value.is_output())) return;
-    if (bytes > kBatchBytes && !value.is_output()) {
-      batches.emplace_back();
-      bytes = 0;
+void Verifier::check_detours(const Side& side, Verification& verdict) {
+  const Unreached& unreached = original_.unreached();
+  verdict.coverage.never_run = unreached.never_run;
+  for (const Detour& detour : unreached.detours) {
+    const std::optional<Side> led = take_detour(detour, side);
+    const Samples samples = pointers_to(detour.samples);
+    const Judgement judgement = led ? original_.judge(detour.original, *led, samples, Scrutiny::quick) : Judgement();
+    const auto failed = std::ranges::find_if(judgement.by_sample, &Assessment::fails);
+    if (led && failed == judgement.by_sample.end()) {
+      verdict.coverage.probes.push_back(detour.part + ", on its own");
+    } else if (!led || !means_the_same(detour, original_.side(), side, original_.criteria().tolerance())) {
+      verdict.coverage.never_run.push_back(detour.part);
+    } else {
+      failures_.detours.push_back(&detour);
+      std::string finding =
+          fmt::format("no sample reaches {}, and when that is run on its own, {}", detour.part, failed->summary);
+      if (purpose_ == Purpose::comparing) {
+        conclude(verdict, detour.is_branch ? VerificationStatus::unverified : VerificationStatus::differs,
+                 std::move(finding));
+      } else {
+        verdict.limits.push_back(std::move(finding));
+      }
     }
-    bytes += nominal_bytes(value);
-    batches.back().push_back(&value);
+  }
+}
+
+void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
+  const Arithmetic arithmetic = original_.arithmetic_for(candidate.model);
+  const std::optional<Side> side = original_.side_for(candidate, arithmetic);
+  if (!side) {
+    verdict.reason = fmt::format(
+        "{} lacks an operator of {}, whose nodes are not the same in {} (give its kernels with --custom-ops)",
+        runner_.engine().name(), original_.terms().original, original_.terms().candidate);
+    return;
+  }
+  aimed_ = samples_aimed_at(candidate);
+  Samples samples = pointers_to(original_.reference().samples());
+  std::ranges::copy(pointers_to(aimed_), std::back_inserter(samples));
+  // It cannot follow a default that it does not take, and the report of the interface says so.
+  std::erase_if(samples, [&](const Sample* sample) {
+    return sample->recipe && sample->recipe->how.overrides_defaults &&
+           std::ranges::any_of(original_.sampler().settings(), [&](const Value* setting) {
+             return !setting->uses().empty() && find_input(side->graph(), side->own_name(setting->name())) == nullptr;
+           });
   });
+  verdict.notes = original_.notes();
+  const bool saves_a_run = arithmetic == Arithmetic::native && original_.reference().is_costly() && samples.size() > 1;
+  const std::optional<RunResult> optimized = saves_a_run ? agreeing_optimized_result(*side, original_) : std::nullopt;
+  record(original_.judge(original_.side(), *side, samples, Scrutiny::thorough, optimized ? &*optimized : nullptr),
+         samples, verdict);
+  if (verdict.status == VerificationStatus::verified && !optimized)
+    check_optimized(arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native),
+                    verdict);
+  if (verdict.status == VerificationStatus::verified) check_detours(*side, verdict);
+  describe_coverage(original_.sampler(), counted_, verdict.coverage);
 
-  std::vector<ValueError> errors;
-  try {
-    const Runnable runnable(candidate, arithmetic_for(candidate.model));
-    for (const std::vector<const Value*>& batch : batches) {
-      std::vector<std::string> probes;
-      for (const Value* value : batch) {
-        if (!value->is_output()) probes.push_back(value->name());
-      }
-      const Results expected = run({*original_.repaired, reference_path_}, probes);
-      const Results actual = run(candidate.at(runnable.path()), probes);
-      for (const Value* value : batch) {
-        const std::string& name = value->name();
-        if (!actual.front().contains(name)) continue;
-        ValueError& found =
-            errors.emplace_back(ValueError{name, value->producer() != nullptr ? value->producer()->name : ""});
-        for (size_t i = 0; i < expected.size(); ++i) {
-          const RuntimeValue& wanted = expected[i].at(name);
-          found.error = std::max(
-              found.error, compare(wanted, value->is_output() ? actual[i].at(name)
-                                                              : in_type_of(wanted.tensor.dtype(), actual[i].at(name)))
-                               .error);
-        }
-      }
-    }
-  } catch (const RuntimeFailure&) {
-    return errors;
-  }
-  return errors;
-}
-
-std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidate) {
-  if (has_dtype(candidate.model, DType::bfloat16)) return std::nullopt;  // the runtime has too few kernels
-  const auto failure_of = [&](const Candidate& side) -> std::optional<std::string> {
-    try {
-      Session& session = engine_->load({.path = side.path, .optimized = true});
-      session.run(fitted_to(side, feeds_for(side).front()), output_names(side.model.graph()));
-      return std::nullopt;
-    } catch (const RuntimeFailure& failure) {
-      return failure.blames_model() ? std::optional(failure.what()) : std::nullopt;
-    }
-  };
-  const std::optional<std::string> failure = failure_of(candidate);
-  const std::filesystem::path& input = repaired_file_ ? repaired_file_->path() : original_.path;
-  return failure && !failure_of({*original_.repaired, input}) ? failure : std::nullopt;
+  if (side->runnable().was_lowered())
+    verdict.notes.push_back(
+        fmt::format("it ran at opset {}, the newest that the bundled runtime loads", newest_runtime_opset()));
+  if (side->runnable().is_large()) verdict.notes.emplace_back("it ran in pieces, to bound the memory");
+  if (!candidate.batch_axes.empty())
+    verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
+  if (arithmetic == Arithmetic::simulated && verdict.status == VerificationStatus::verified)
+    verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
 }
 
 Verification Verifier::check(const Candidate& candidate) {
-  Verification verdict{
-      .status = VerificationStatus::unverified, .tolerance = tolerance_, .provider = engine_->provider()};
+  Engine& engine = runner_.engine();
+  const Terms& terms = original_.terms();
+  Verification verdict{.status = VerificationStatus::unverified,
+                       .tolerance = original_.criteria().tolerance(),
+                       .provider = engine.provider()};
+  failures_ = {};
+  counted_.clear();
   try {
-    verdict.runtime_version = engine_->version();
-    if (!reference_ && !obstacle_) obstacle_ = prepare();
-    if (obstacle_) {
-      verdict.reason = *obstacle_;
-      return verdict;
-    }
-    const Arithmetic arithmetic = arithmetic_for(candidate.model);
-    const Runnable runnable(candidate, arithmetic);
-    compare_with(candidate.at(runnable.path()), verdict, true);
-    if (has_draws_to_pin(original_.repaired->graph()))
-      verdict.notes.emplace_back("both models ran with their random numbers held at a constant");
-    if (runnable.was_lowered())
-      verdict.notes.push_back(
-          fmt::format("it ran at opset {}, the newest that the bundled runtime loads", newest_runtime_opset()));
-    if (!candidate.batch_axes.empty())
-      verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
-    if (arithmetic != Arithmetic::simulated || verdict.status != VerificationStatus::verified) return verdict;
-    verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
-    if (const std::optional<std::string> failure = optimizer_failure(candidate)) {
-      verdict.status = VerificationStatus::differs;
-      verdict.reason = fmt::format("{} runs at {}'s default optimisation level, but {} does not: {}", terms_.original,
-                                   engine_->name(), terms_.candidate, *failure);
+    verdict.runtime_version = engine.version();
+    if (const std::optional<std::string>& obstacle = original_.prepare()) {
+      verdict.reason = *obstacle;
+    } else {
+      compare_with(candidate, verdict);
     }
   } catch (const RuntimeFailure& failure) {
     const std::string custom = lacking_operator(candidate.model);
     if (!custom.empty() && failure.cause == RuntimeFailure::Cause::unknown_operator) {
       return {.status = VerificationStatus::unverified,
-              .reason = fmt::format("the result holds the operator {}, which {} does not have", quote(custom),
-                                    engine_->name()),
+              .reason =
+                  fmt::format("the result holds the operator {}, which {} does not have", quote(custom), engine.name()),
               .runtime_version = verdict.runtime_version};
     }
-    // The input ran on these very samples, so a refusal can only be of the result.
+    // The input has run, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
     verdict.status = result_fails ? VerificationStatus::differs : VerificationStatus::unverified;
-    verdict.reason =
-        result_fails ? fmt::format("{} runs, but {} does not: {}", terms_.original, terms_.candidate, failure.what())
-                     : fmt::format("the run was given up: {}", failure.what());
+    verdict.reason = result_fails
+                         ? fmt::format("{} runs, but {} does not: {}", terms.original, terms.candidate, failure.what())
+                         : fmt::format("the run was given up: {}", failure.what());
   }
   return verdict;
 }
 
-double Verifier::simulated_error(Model& candidate) {
-  try {
-    Verification verdict;
-    const Runnable runnable(candidate, Arithmetic::simulated);
-    compare_with({candidate, runnable.path()}, verdict, false);
-    return verdict.max_error.value_or(INFINITY);
-  } catch (const RuntimeFailure&) {
-    return INFINITY;
-  }
+std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidate) {
+  const std::optional<Side> side = original_.side_for(candidate, Arithmetic::native);
+  return side ? optimizer_failure_of(*side, original_) : std::nullopt;
 }
 
-std::vector<double> Verifier::largest_values(Model& model, const std::vector<std::string>& outputs) {
-  std::vector<double> largest(outputs.size());
-  try {
-    const Runnable runnable(model, has_half_floats(model) ? Arithmetic::widened : Arithmetic::native);
-    Session& session = engine_->load({runnable.path()});
-    for (const Feeds& feeds : feeds_for({model})) {
-      const std::vector<RuntimeValue> data = session.run(feeds, outputs);
-      for (size_t i = 0; i < data.size(); ++i) {
-        for (const double number : data[i].tensor.doubles())
-          largest[i] = std::isfinite(number) ? std::max(largest[i], number) : largest[i];
-      }
-    }
-  } catch (const RuntimeFailure&) {
-    largest.clear();
-  }
-  return largest;
+std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, std::vector<const Value*> values) {
+  const std::optional<Side> side = original_.side_for(candidate, original_.arithmetic_for(candidate.model));
+  if (!side) return {};
+  std::erase_if(values, [&](const Value* value) {
+    return !side->computes(value->name()) || !original_.side().computes(value->name());
+  });
+  return trace_errors(original_.side(), *side, counted_, values);
+}
+
+std::vector<ValueError> Verifier::trace(const Candidate& candidate, Trace which) {
+  constexpr double kQuickBytes = 256 << 20;
+  const std::optional<Side> side = original_.side_for(candidate, original_.arithmetic_for(candidate.model));
+  if (!side) return {};
+  const Dependence& dependence = original_.dependence();
+  std::vector<const Value*> values;
+  double bytes = 0;
+  for_each_value(original_.graph(), [&](const Value& value) {
+    const bool is_inner =
+        value.producer() != nullptr && is_arithmetic(value.dtype()) && dependence.on_inputs[value.id()];
+    if ((!is_inner && !value.is_output()) || dependence.on_chance[value.id()] || !side->computes(value.name()) ||
+        !original_.side().computes(value.name()))
+      return;
+    values.push_back(&value);
+    bytes += nominal_bytes(value);
+  });
+  const auto step = static_cast<size_t>(which == Trace::some ? bytes / kQuickBytes + 1 : 1);
+  size_t count = 0;
+  std::erase_if(values, [&](const Value* value) { return count++ % step != 0 && !value->is_output(); });
+  const Sample& sample = failures_.samples.empty() ? original_.reference().samples().front()
+                                                   : *std::ranges::min_element(failures_.samples, {}, input_elements);
+  return trace_errors(original_.side(), *side, {&sample}, values);
 }
 
 }  // namespace onnxsmith

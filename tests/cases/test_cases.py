@@ -5,11 +5,15 @@ from pathlib import Path
 import pytest
 from support import judging, oracle, tool
 
-CASES = sorted(Path(__file__).parent.glob("*/*.json"))
+RUNS = [
+    pytest.param(path, flags, id=f"{path.parent.name}/{path.stem}-{name}")
+    for path in sorted(Path(__file__).parent.glob("*/*.json"))
+    for name, flags in (("verified", []), ("unverified", ["--no-verify"]))
+    if not (flags and json.loads(path.read_text()).get("needs_verification"))
+]
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-verify"]], ids=["verified", "unverified"])
-@pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(("path", "flags"), RUNS)
 def test_case(path, flags, tmp_path):
     case = json.loads(path.read_text())
     source = next(model for suffix in (".onnx", ".onnxtxt") if (model := path.with_suffix(suffix)).exists())
@@ -26,4 +30,5 @@ def test_case(path, flags, tmp_path):
     if not case.get("skip_run"):
         judging.check_values(case, path.parent / case.get("reference", source.name), result.output)
         assert result.verdict["status"] == ("skipped" if flags else case.get("verdict", "verified")), result.verdict
+    assert result.verdict["limits"] == []
     judging.check_gains(case, result.model, result.output)

@@ -93,6 +93,7 @@ MODELS = {
     "net": parse(NET, a=noise(32, 32), b=noise(32, 32)),
     "other": parse(NET.replace(" y", " z"), a=noise(32, 32), b=noise(32, 32, seed=1)),
     "conv": parse("g (float[1,4,8] input) => (float[1,4,6] output) { output = Conv(input, w) }", w=noise(4, 4, 3)),
+    "open": parse("g (float[N,4] input) => (float[N,4] output) { t = Neg(input) output = Tanh(t) }"),
     "scaled": parse(
         "g (float[99] x) => (float[99] y) <float a = {0.3}, float b = {0.7}> { t = Mul(x, a) y = Mul(t, b) }"
     ),
@@ -114,6 +115,7 @@ REPORTS = {
             "optimize custom.onnx --target tensorrt --dry-run",
             "optimize conv.onnx --target neurogolf --minimize memory --dry-run",
             "optimize net.onnx --target neurogolf --dim N=1 --dry-run",
+            "optimize open.onnx --target neurogolf --dim N=1 --dry-run",
         ],
     ),
     "check": (CHECK, ["check net.onnx", "check net.onnx --target neurogolf"]),

@@ -127,7 +127,8 @@ def test_a_failure_raises_its_exception(arguments, name, model):
 
 
 def test_an_unverified_result_is_a_warning_or_an_exception_with_a_report(model):
-    model.graph.node[1].domain = "acme"
+    for node in model.graph.node:
+        node.domain = "acme"
     with pytest.warns(UserWarning, match="unverified"):
         onnxsmith.optimize(model)
     with pytest.raises(onnxsmith.VerificationError) as raised:

@@ -118,7 +118,7 @@ def test_one_name_for_two_dims_proves_nothing_in_any_input(optimize):
 def test_dims_of_one_name_are_sampled_alike(optimize):
     model = "g (float[S,S] x, float[S] v) => (float[S,S] y) { t = Transpose(x) s = Add(x, t) y = Mul(s, v) }"
     verdict = optimize(model).verdict
-    assert (verdict["status"], len(set(verdict["samples"]))) == ("verified", 2)
+    assert (verdict["status"], verdict["samples"][0]) == ("verified", "random draw 0, x=[2,2], v=[2]")
 
 
 @pytest.mark.parametrize("opset", [13, 17])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from support import oracle
@@ -45,6 +46,16 @@ def check_gains(case: dict[str, Any], after: onnx.ModelProto, output: Path) -> N
     require(stored <= case.get("max_half_share", 1), f"correct, but {stored:.0%} of the weights are still 16-bit")
 
 
+def by_channel(case: dict[str, Any], model: onnx.ModelProto, runs: list[list[Any]]) -> list[list[Any]]:
+    """An output with a channel axis becomes the list of its slices, which are judged one by one."""
+    axes = [case.get("channel_axis", {}).get(value.name) for value in model.graph.output]
+    if not any(axis is not None for axis in axes):
+        return runs
+    return [
+        [data if axis is None else list(np.moveaxis(data, axis, 0)) for data, axis in zip(run, axes)] for run in runs
+    ]
+
+
 def check_values(case: dict[str, Any], reference: Path, output: Path) -> None:
     model = oracle.load(reference)
     shape_sets = case.get("shapes") or [{}]
@@ -56,7 +67,7 @@ def check_values(case: dict[str, Any], reference: Path, output: Path) -> None:
         {name: data.astype(onnx.helper.tensor_dtype_to_np_dtype(types[name])) for name, data in feed.items()}
         for feed in feeds
     ]
-    expected = oracle.run(reference, feeds)
+    expected = by_channel(case, model, oracle.run(reference, feeds))
     for engine in case.get("engines", ["onnxruntime"]):
-        worst = oracle.error(expected, oracle.run(output, retyped, engine))
+        worst = oracle.error(expected, by_channel(case, model, oracle.run(output, retyped, engine)))
         require(worst <= case.get("tolerance", 1e-4), f"outputs differ by {worst:.3g} under {engine}")

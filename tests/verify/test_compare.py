@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import onnx
 import pytest
@@ -9,17 +10,20 @@ CHAIN = "g (float[N,8] x) => (float[N,8] y) { [first] a = MatMul(x, u) [second] 
 U, V = tool.noise(8, 8), tool.noise(8, 8, seed=1)
 
 
-@pytest.fixture
-def compare(tmp_path):
-    def call(a, b, *flags):
-        for model, name in ((a, "a.onnx"), (b, "b.onnx")):
-            onnx.save(tool.parse(model) if isinstance(model, str) else model, tmp_path / name)
-        arguments = ["compare", tmp_path / "a.onnx", tmp_path / "b.onnx", *flags]
-        done = tool.run(*arguments, "--json")
-        assert tool.run(*arguments).returncode == done.returncode
-        return done.returncode, json.loads(done.stdout)
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("pairs/*.json")), ids=lambda path: path.stem)
+def test_pair(path, seed):
+    pair = json.loads(path.read_text())
+    models = [path.with_suffix(f".{side}.onnxtxt") for side in "ab"]
+    done = tool.run("compare", *models, *pair.get("args", []), "--seed", seed)
+    assert (done.returncode, done.stderr) == ({"same": 0, "differ": 1}[pair["expect"]], ""), done.stdout
 
-    return call
+
+def test_the_node_at_which_the_error_grows_is_named_and_not_the_first_that_rounds(compare):
+    rounded = U.astype("float16").astype("float32")
+    other = tool.parse(CHAIN.replace("Tanh", "Softsign"), u=rounded, v=V)
+    status, report = compare(tool.parse(CHAIN, u=U, v=V), other)
+    assert (status, report["trace"][0]["error"] > 0, report["first_difference"]["node"]) == (1, True, "third")
 
 
 def test_a_changed_weight_names_its_reader(compare):
@@ -30,12 +34,12 @@ def test_a_changed_weight_names_its_reader(compare):
     assert report["outputs"][0]["error"] > 1e-3
 
 
-def test_a_changed_weight_that_meets_only_zeros_names_its_reader_too(compare):
+def test_a_changed_weight_that_meets_only_zeros_is_no_agreement(compare):
     shut, changed = U.copy(), V.copy()
     shut[:, 3], changed[3, 4] = 0, 2
     status, report = compare(tool.parse(CHAIN, u=shut, v=V), tool.parse(CHAIN, u=shut, v=changed))
-    assert (status, report["first_difference"]) == (0, None)
-    assert 'MatMul node "second" reads the changed weight "v"' in report["verification"]["notes"][-1]
+    assert (status, report["first_difference"]) == (3, None)
+    assert 'MatMul node "second" reads the changed weight "v"' in report["verification"]["reason"]
 
 
 def test_a_difference_that_is_made_good_is_passed_over(compare):

@@ -19,7 +19,7 @@ def verified(result):
 
 def test_distinct_symbols_get_distinct_sizes_in_two_sets(optimize):
     samples = verified(optimize("g (float[B,T] x) => (float[B,T] y) { y = Sin(x) }"))["samples"]
-    assert samples == ["random draw 0, x=[2,7]", "random draw 1, x=[1,10]"]
+    assert samples[:2] == ["random draw 0, x=[2,7]", "random draw 1, x=[1,10]"]
 
 
 def test_a_dim_name_that_is_a_sum_is_honoured(optimize):
@@ -34,7 +34,7 @@ def test_indices_stay_within_their_table(optimize):
 
 def test_both_sides_of_a_bool_are_run(optimize):
     text = "g (float[2] x, bool c) => (float[2] y) { n = Neg(x) y = Where(c, x, n) }"
-    assert [sample[-3:] for sample in verified(optimize(text))["samples"]] == ["c=1", "c=0"]
+    assert [sample[-3:] for sample in verified(optimize(text))["samples"][:2]] == ["c=1", "c=0"]
 
 
 def test_strings_sequences_and_maps_are_fed_and_compared(optimize):
@@ -56,7 +56,7 @@ def test_a_saturated_output_has_the_values_before_it_compared(optimize):
 @pytest.mark.parametrize("draw", ["RandomNormalLike<scale = 2.0>(x)", "RandomUniform<shape = [8], low = -1.0>()"])
 def test_what_follows_a_draw_is_compared_and_the_result_still_draws(draw, optimize):
     result = optimize(f"g (float[8] x) => (float[8] y) {{ r = {draw} i = Identity(r) y = Add(i, x) }}")
-    assert "held at a constant" in verified(result)["notes"][0]
+    assert "the same random numbers" in verified(result)["notes"][0]
     assert result.model.graph.node[0].attribute == onnx.load(result.source).graph.node[0].attribute
 
 

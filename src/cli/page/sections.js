@@ -24,7 +24,8 @@ function header() {
   const opsets = lastModel && Object.entries(lastModel.opsets).map((entry) => entry.join(" ")).join(", ");
   return html("header", {}, html("h1", {}, document.title),
     verdict && html("p", {}, html("strong", { class: verdict.status }, words[verdict.status]), ": ", detail),
-    first && html("p", {}, `They first part at the node ${first.node}, in its result ${first.value}.`),
+    verdict?.coverage && html("p", {}, `It covers ${verdict.coverage.summary}.`),
+    first && html("p", {}, `The error grows most at the node ${first.node}, in its result ${first.value}.`),
     lastModel && html("p", {}, [opsets, `IR ${lastModel.ir_version}`, lastModel.producer].filter(Boolean).join(" \u00b7 ")));
 }
 
@@ -147,7 +148,7 @@ function findings() {
   const badge = (severity) => html("strong", { class: severity }, severity);
   const rows = grouped(found, (finding) => finding.code + finding.message).map(([first, ...rest]) =>
     [badge(first.severity), first.message, (first.node ?? "") + (rest.length ? ` and ${count(rest.length)} more` : ""), first.fix ?? ""]);
-  const sentences = [["warning", run?.warnings], ["warning", run?.interface_changes], ["warning", run?.assumptions?.map((text) => "assumed: " + text)], ["note", run?.verification.notes], ["note", run?.suggestions]];
+  const sentences = [["warning", run?.warnings], ["warning", run?.interface_changes], ["warning", data.compare ? run.verification.limits : []], ["warning", run?.assumptions?.map((text) => "assumed: " + text)], ["note", run?.verification.notes], ["note", run?.suggestions]];
   for (const [severity, texts] of sentences) rows.push(...(texts ?? []).map((text) => [badge(severity), text, "", ""]));
   const note = run?.target ? `On ${run.target.name}, in about ${run.target.pieces} piece(s).` : rows.length ? null : "No known blocker.";
   return section("Findings", note, rows.length > 0 && table(["", "what", "where", "what mends it"], rows), true);

@@ -25,8 +25,12 @@ bool names_cpu(std::string_view provider) {
 
 class OrtEngine final : public Engine, private Session {
  public:
-  OrtEngine(std::filesystem::path library, RuntimeBudget budget, std::string provider)
-      : library_(std::move(library)), provider_(names_cpu(provider) ? "" : std::move(provider)), budget_(budget) {}
+  OrtEngine(std::filesystem::path library, RuntimeBudget budget, std::string provider,
+            std::vector<std::filesystem::path> custom_ops)
+      : library_(std::move(library)),
+        provider_(names_cpu(provider) ? "" : std::move(provider)),
+        custom_ops_(std::move(custom_ops)),
+        budget_(budget) {}
 
   std::string name() const override { return "ONNX Runtime"; }
   std::string provider() const override { return provider_; }
@@ -34,7 +38,8 @@ class OrtEngine final : public Engine, private Session {
   Session& load(ModelSource model) override;
 
  private:
-  std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) override;
+  std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                std::optional<std::chrono::milliseconds> patience) override;
   void start();
   void start_with(const std::string& library);
   void send_model();
@@ -43,6 +48,7 @@ class OrtEngine final : public Engine, private Session {
 
   std::filesystem::path library_;
   std::string provider_;
+  std::vector<std::filesystem::path> custom_ops_;
   RuntimeBudget budget_;
   std::optional<ChildProcess> child_;
   std::string version_;
@@ -71,11 +77,13 @@ void OrtEngine::start() {
 }
 
 void OrtEngine::start_with(const std::string& library) {
-  const Deadline work_deadline = std::exchange(deadline_, std::chrono::steady_clock::now() + std::chrono::minutes(1));
+  deadline_ = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   // A GPU driver reserves far more address space than it uses.
   const std::uint64_t memory = provider_.empty() ? budget_.memory : INT64_MAX;
   try {
-    child_.emplace(std::vector<std::string>{worker_path(), library, std::to_string(memory), provider_});
+    std::vector<std::string> command{worker_path(), library, std::to_string(memory), provider_};
+    for (const std::filesystem::path& path : custom_ops_) command.push_back(std::filesystem::absolute(path).string());
+    child_.emplace(command);
     version_ = MessageReader(std::string_view(await_reply()).substr(kStatusBytes)).text();
   } catch (const std::system_error& error) {
     throw RuntimeFailure(Cause::unavailable, fmt::format("cannot start {}: {}", quote(worker_path()), error.what()));
@@ -84,25 +92,26 @@ void OrtEngine::start_with(const std::string& library) {
     throw RuntimeFailure(Cause::unavailable,
                          fmt::format("cannot load ONNX Runtime from {}: {}", quote(library), failure.what()));
   }
-  deadline_ = work_deadline;
 }
 
 Session& OrtEngine::load(ModelSource model) {
   model_ = std::move(model);
-  deadline_ = std::chrono::steady_clock::now() + budget_.time;
   send_model();
   return *this;
 }
 
 void OrtEngine::send_model() {
   if (!child_) start();
+  deadline_ = std::chrono::steady_clock::now() + budget_.time;
   // Protobuf merges what is appended to a message, so the file itself stays as it is.
   const std::string appended = model_.bytes + encode_added_outputs(model_.added_outputs);
   exchange(MessageWriter().number(Request::load).text(model_.path.string()).text(appended).number(model_.optimized));
 }
 
-std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<std::string>& outputs) {
+std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                         std::optional<std::chrono::milliseconds> patience) {
   if (!child_) send_model();
+  deadline_ = std::chrono::steady_clock::now() + std::min(budget_.time, patience.value_or(budget_.time));
   MessageWriter request;
   request.number(Request::run).number(feeds.size());
   for (const auto& [name, data] : feeds) request.text(name).data(data);
@@ -155,8 +164,9 @@ std::string OrtEngine::await_reply() {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_ort_engine(std::filesystem::path library, RuntimeBudget budget, std::string provider) {
-  return std::make_unique<OrtEngine>(std::move(library), budget, std::move(provider));
+std::unique_ptr<Engine> make_ort_engine(std::filesystem::path library, RuntimeBudget budget, std::string provider,
+                                        std::vector<std::filesystem::path> custom_ops) {
+  return std::make_unique<OrtEngine>(std::move(library), budget, std::move(provider), std::move(custom_ops));
 }
 
 }  // namespace onnxsmith

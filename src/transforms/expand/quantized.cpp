@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ops/schema.h"
 #include "tensor/recipes.h"
 #include "transforms/expand/expansion.h"
 

@@ -192,6 +192,43 @@ Problem group_normalization_to_21(Node& node) {
   return {};
 }
 
+// From opset 21, ONNX Runtime's optimiser copies an int8 pair around a node that moves data, converts the copy to uint8
+// but for its output_dtype, and then fails to load the model. It leaves alone a pair without a zero point, or in uint8.
+Problem quantize_to_21(Node& node) {
+  constexpr std::int64_t kToUnsigned = 128;
+  const auto moves_data = [](const Node* other) {
+    return other != nullptr && (only_picks(*other) || is_reshaping(other->op) || other->op == Op::MaxPool);
+  };
+  const std::optional<double> zero = scalar_in(node.optional_input(2));
+  if (!zero || node.output().dtype() != DType::int8 || node.input(0).constant() != nullptr) return {};
+  std::vector<Node*> pair{&node};
+  bool is_copied = moves_data(node.input(0).producer());
+  for (const Use& use : node.output().uses()) {
+    if (use.node->op != Op::DequantizeLinear || use.slot != 0 || scalar_in(use.node->optional_input(2)) != zero)
+      return {};
+    pair.push_back(&node.output().reader(use));
+    for (const Use& next : use.node->output().uses()) is_copied = is_copied || moves_data(next.node);
+  }
+  if (!is_copied) return {};
+  for (Node* each : pair) {
+    if (*zero == 0) {
+      each->keep_inputs(2);
+    } else {
+      const Ints shifted{static_cast<std::int64_t>(*zero) + kToUnsigned};
+      set_constant(*each, 2, Tensor::from_ints(DType::uint8, static_shape(each->input(2)).value_or(Ints()), shifted),
+                   "zero_point");
+    }
+  }
+  if (*zero == 0) {
+    set(node, {"output_dtype", DType::int8});
+  } else {
+    node.graph().rename(node.output(), node.output().name());
+    node.output().type.dtype = DType::uint8;
+    node.output().declared.reset();
+  }
+  return {};
+}
+
 const std::vector<OpsetChange>& changes() {
   static const std::vector<OpsetChange> all{
       {9, {Op::BatchNormalization}, drop_spatial},
@@ -238,6 +275,7 @@ const std::vector<OpsetChange>& changes() {
       {20, {Op::DFT}, dft_to_20},
       {20, {Op::GridSample}, grid_sample_to_20},
       {21, {Op::GroupNormalization}, group_normalization_to_21},
+      {21, {Op::QuantizeLinear}, quantize_to_21},
       {29, {Op::HammingWindow}, hamming_window_to_29},
   };
   return all;

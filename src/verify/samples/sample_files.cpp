@@ -9,7 +9,9 @@
 #include "format/read.h"
 #include "ir/interface.h"
 #include "platform/folder.h"
+#include "verify/samples/image_files.h"
 #include "verify/samples/numpy_files.h"
+#include "verify/samples/sound_files.h"
 
 namespace onnxsmith {
 namespace {
@@ -73,6 +75,18 @@ bool is_numbered_set(const fs::path& path) {
 
 bool is_array_file(const fs::path& path) { return has_extension(path, ".npz") || has_extension(path, ".npy"); }
 
+bool is_media_file(const fs::path& path) {
+  return std::ranges::any_of(std::array{".jpg", ".jpeg", ".png", ".wav"},
+                             [&](const char* extension) { return has_extension(path, extension); });
+}
+
+bool is_text_file(const fs::path& path) { return has_extension(path, ".txt"); }
+
+bool is_subfolder(const fs::path& entry) {
+  std::error_code ignored;
+  return fs::is_directory(entry, ignored);
+}
+
 // Shorter names come first, which puts numbered ones in order. Hidden files, such as macOS adds, are left out.
 std::vector<fs::path> entries_such_as(bool (*test)(const fs::path&), const fs::path& folder) {
   std::vector<fs::path> entries = entries_in(folder).value_or(std::vector<fs::path>());
@@ -94,12 +108,23 @@ using LooseFiles = std::vector<std::pair<std::string, RuntimeValue>>;
 
 class SampleReader {
  public:
-  explicit SampleReader(const Graph& graph) : graph_(graph), required_(required_inputs(graph)) {}
+  SampleReader(const VerifyOptions& options, const Graph& graph)
+      : graph_(graph),
+        required_(required_inputs(graph)),
+        shapes_(options.sample_shapes),
+        norm_(parse_image_norm(options.image_norm)) {}
 
   void read(const fs::path& path) {
     std::error_code ignored;
     if (fs::is_directory(path, ignored)) return read_folder(path);
     const MappedFile file(path);
+    if (is_image_file(file.bytes()) || is_sound_file(file.bytes()) || is_media_file(path)) return read_media(file);
+    if (is_text_file(path) && !file.bytes().starts_with("PK") && !file.bytes().starts_with("\x93NUMPY")) {
+      fail_usage(
+          "{} is text, which the Python package turns into tokens\nRun the same command as python -m onnxsmith, with "
+          "tokenizer.json beside the model.",
+          quote(path.string()));
+    }
     try {
       if (file.bytes().starts_with("PK")) return read_archive(file);
       if (file.bytes().starts_with("\x93NUMPY") || !has_extension(path, ".pb"))
@@ -130,6 +155,48 @@ class SampleReader {
   const Value& input_for(const std::string& name, std::optional<size_t> position, const fs::path& path) const {
     const bool by_position = find_input(graph_, name) == nullptr && position && *position < required_.size();
     return by_position ? *required_[*position] : input_named(graph_, name, quote(path.string()));
+  }
+
+  // With -1 where neither the model nor --sample-shape has a size.
+  Ints shape_wanted_by(const Value& input) const {
+    if (const auto given = shapes_.find(input.name()); given != shapes_.end()) {
+      check_shape_fits(input, given->second, "--sample-shape");
+      return given->second;
+    }
+    Ints dims;
+    for (const Dim& dim : *input.shape()) dims.push_back(dim.constant().value_or(-1));
+    return dims;
+  }
+
+  void read_media(const MappedFile& file) try {
+    const bool is_image = is_image_file(file.bytes());
+    if (!is_image && !is_sound_file(file.bytes())) throw std::invalid_argument("it is no JPEG, PNG or WAV file");
+    const auto found = std::ranges::find_if(
+        required_, [&](const Value* input) { return is_image ? takes_images(*input) : takes_sound(*input); });
+    if (found == required_.end()) {
+      fail_usage(
+          "{} is {}, and no input of the model has the shape of one\nPrepare it as the model expects, and save that as "
+          "an .npz file.",
+          quote(file.path()), is_image ? "an image" : "a waveform");
+    }
+    const Value& input = **found;
+    GivenInputs& sample = samples_.emplace_back();
+    if (is_image) {
+      sample[input.name()] = image_for(file.bytes(), input, shape_wanted_by(input), norm_);
+      return;
+    }
+    const Sound sound = sound_for(file.path(), input, shape_wanted_by(input));
+    sample[input.name()] = sound.samples;
+    for (const Value* other : required_) {
+      const std::string name = lower_case(other->name());
+      const bool is_rate =
+          (name == "sr" || name.ends_with("_rate")) && is_integer(other->dtype()) && other->rank() <= 1;
+      if (is_rate)
+        sample[other->name()] = Tensor::from_ints(other->dtype(), Ints(other->rank().value_or(0), 1), Ints{sound.rate});
+    }
+  } catch (const std::invalid_argument& error) {
+    fail_input("cannot read the sample {}: {}\nSave it again as a JPEG, PNG or WAV file, or leave it out.",
+               quote(file.path()), printable(error.what()));
   }
 
   void read_archive(const MappedFile& file) {
@@ -189,7 +256,9 @@ class SampleReader {
   }
 
   // A model zoo keeps its numbered sets beside other files, so the first kind that is there counts alone.
-  void read_folder(const fs::path& folder) {
+  void read_folder(const fs::path& folder, int depth = 0) {
+    // Data sets have a folder for each class or speaker, and within that perhaps one for each recording.
+    constexpr int kDeepest = 3;
     std::vector<fs::path> entries = entries_such_as(is_numbered_input, folder);
     if (!entries.empty()) {
       for (const fs::path& array : entries_such_as(is_array_file, folder)) {
@@ -199,10 +268,18 @@ class SampleReader {
     }
     if (entries.empty()) entries = entries_such_as(is_numbered_set, folder);
     if (entries.empty()) entries = entries_such_as(is_array_file, folder);
+    if (entries.empty()) entries = entries_such_as(is_media_file, folder);
+    if (entries.empty()) {
+      const size_t before = samples_.size();
+      for (const fs::path& inner : depth < kDeepest ? entries_such_as(is_subfolder, folder) : entries)
+        read_folder(inner, depth + 1);
+      if (samples_.size() > before || depth > 0) return;
+      entries = entries_such_as(is_text_file, folder);
+    }
     if (entries.empty()) {
       fail_usage(
-          "the folder {} holds no .npz or .npy file, input_0.pb or test_data_set_0\nGive a folder that does, or the "
-          "files themselves.",
+          "the folder {} holds no .npz or .npy file, image, WAV file, input_0.pb or test_data_set_0\nGive a folder "
+          "that does, or the files themselves.",
           quote(folder.string()));
     }
     LooseFiles outside = std::exchange(loose_, {});
@@ -226,6 +303,8 @@ class SampleReader {
 
   const Graph& graph_;
   std::vector<const Value*> required_;
+  const std::map<std::string, Ints>& shapes_;
+  std::optional<ImageNorm> norm_;
   std::vector<GivenInputs> samples_;
   LooseFiles loose_;
   std::set<std::string> given_in_turn_;
@@ -235,14 +314,14 @@ class SampleReader {
 
 }  // namespace
 
-std::vector<GivenInputs> read_sample_files(const std::vector<fs::path>& paths, const Graph& graph) {
-  SampleReader reader(graph);
-  for (const fs::path& path : paths) reader.read(path);
+std::vector<GivenInputs> read_sample_files(const VerifyOptions& options, const Graph& graph) {
+  SampleReader reader(options, graph);
+  for (const fs::path& path : options.sample_inputs) reader.read(path);
   return reader.take();
 }
 
 bool looks_like_sample(const fs::path& path) {
-  if (is_array_file(path) || is_numbered_input(path)) return true;
+  if (is_array_file(path) || is_numbered_input(path) || is_media_file(path)) return true;
   if (has_extension(path, ".pb")) {
     try {
       return !data_locations_in(path);
@@ -253,11 +332,10 @@ bool looks_like_sample(const fs::path& path) {
   const auto is_model = [](const fs::path& entry) {
     return lower_case(entry.extension().string()).starts_with(".onnx");
   };
-  const auto is_sample = [](const fs::path& entry) { return is_array_file(entry) || is_numbered_input(entry); };
-  const auto is_subfolder = [](const fs::path& entry) {
-    std::error_code ignored;
-    return fs::is_directory(entry, ignored);
+  const auto is_sample = [](const fs::path& entry) {
+    return is_array_file(entry) || is_numbered_input(entry) || is_media_file(entry);
   };
+
   return !entries_such_as(is_sample, path).empty() && entries_such_as(is_model, path).empty() &&
          entries_such_as(is_subfolder, path).empty();
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ir/interface.h"
 #include "ops/operands.h"
+#include "verify/samples/input_roles.h"
 
 namespace onnxsmith {
 namespace {
@@ -14,14 +15,6 @@ namespace {
 // Of all the inputs together whose shapes are guessed. Larger samples are tried last, and the largest never.
 constexpr double kModestElements = 1 << 22;
 constexpr double kMostElements = 1 << 25;
-
-// The k-th leading symbol gets batch + k * batch_step, and the k-th other symbol extent + k * extent_step.
-struct SizePlan {
-  std::int64_t batch;
-  std::int64_t batch_step;
-  std::int64_t extent;
-  std::int64_t extent_step;
-};
 
 constexpr SizePlan kSmallPlans[] = {{2, 1, 7, 2}, {1, 0, 10, 3}, {2, 0, 5, 2}, {3, 0, 6, 0}};
 constexpr SizePlan kImagePlans[] = {{2, 0, 64, 32}, {1, 0, 128, -32}};
@@ -46,47 +39,74 @@ bool looks_like_image(const Value* input) {
 class SizeChooser {
  public:
   SizeChooser(Model& model, const InputShapes& fixed)
-      : model_(model), inputs_(required_inputs(model.graph())), fixed_(fixed) {}
+      : model_(model), inputs_(required_inputs(model.graph())), fixed_(fixed) {
+    note_mask_length();
+  }
 
   const std::vector<const Value*>& inputs() const { return inputs_; }
 
   double guessed_elements(const InputShapes& shapes) const {
     double total = 0;
     for (const Value* input : inputs_) {
-      if (!fixed_.contains(input->name()) && !static_shape(*input))
+      if (!is_fixed(*input) && !static_shape(*input))
         total += static_cast<double>(*element_count(shapes.at(input->name())));
     }
     return total;
   }
 
   // Nothing if the shapes would be invalid.
-  std::optional<InputShapes> shapes_for(const SizePlan& plan, size_t unknown_rank) {
+  std::optional<SampleShapes> shapes_for(const SizePlan& plan) {
     plan_ = plan;
     sizes_.clear();
+    chosen_ = {plan};
     for (const Value* input : inputs_) {
       const auto given = fixed_.find(input->name());
       const Shape shape = tensor_type_of(*input).shape.value_or(Shape());
       for (size_t axis = 0; given != fixed_.end() && axis < shape.size() && axis < given->second.size(); ++axis) {
         const Symbol* symbol = resolved(shape[axis]).symbol();
-        if (symbol == nullptr) continue;
+        if (symbol == nullptr || given->second[axis] < 0) continue;
         sizes_.emplace(symbol->id, given->second[axis]);
         if (symbol->namesake != nullptr) sizes_.emplace(symbol->namesake->id, given->second[axis]);
       }
     }
-    InputShapes shapes = fixed_;
+    chosen_.shapes = fixed_;
     for (const Value* input : inputs_) {
-      if (shapes.contains(input->name())) continue;
       const std::optional<Shape>& shape = tensor_type_of(*input).shape;
-      Ints dims(shape ? shape->size() : unknown_rank, plan.extent);
-      for (size_t axis = 0; shape && axis < dims.size(); ++axis)
-        dims[axis] = (*shape)[axis].is_known() ? evaluate((*shape)[axis], 0).constant().value_or(-1) : plan.extent;
+      Ints& dims =
+          chosen_.shapes.try_emplace(input->name(), shape ? shape->size() : plan.unknown_rank, -1).first->second;
+      for (size_t axis = 0; axis < dims.size(); ++axis) {
+        if (dims[axis] >= 0) continue;
+        const bool is_declared = shape && axis < shape->size() && (*shape)[axis].is_known();
+        dims[axis] = is_declared ? evaluate((*shape)[axis], 0).constant().value_or(-1) : plan.extent;
+      }
       if (!element_count(dims)) return std::nullopt;
-      shapes[input->name()] = std::move(dims);
     }
-    return shapes;
+    return chosen_;
   }
 
  private:
+  bool is_fixed(const Value& input) const {
+    const auto given = fixed_.find(input.name());
+    return given != fixed_.end() && std::ranges::count(given->second, -1) == 0;
+  }
+
+  // A decoder's mask covers the cache and the new tokens. Its fused attention reads out of bounds if it does not.
+  void note_mask_length() {
+    const std::vector<Cache> caches = caches_of(model_.graph());
+    const Value* tokens = tokens_of(model_.graph());
+    if (caches.empty() || tokens == nullptr) return;
+    const Dim& past = (*caches.front().input->shape())[caches.front().axis];
+    const Dim& fresh = (*tokens->shape())[1];
+    for (const Value* input : inputs_) {
+      const bool is_mask =
+          input->rank() == 2 && role_of(*input).kind == InputRole::Kind::mask && !input->name().starts_with("encoder");
+      const Symbol* length = is_mask ? resolved(input->shape()->back()).symbol() : nullptr;
+      if (length != nullptr && !past.constant() && length != resolved(past).symbol() &&
+          length != resolved(fresh).symbol())
+        mask_lengths_[length->id] = past + fresh;
+    }
+  }
+
   Dim evaluate(const Dim& dim, int depth) {
     return resolved(dim).substituted([&](const Symbol& symbol) { return size_of(symbol, depth); });
   }
@@ -94,7 +114,7 @@ class SizeChooser {
   Dim size_of(const Symbol& symbol, int depth) {
     if (const auto known = sizes_.find(symbol.id); known != sizes_.end()) return known->second;
     // The model may well need them equal.
-    if (symbol.namesake != nullptr) {
+    if (symbol.namesake != nullptr && !plan_.parts_namesakes) {
       if (!sizes_.contains(symbol.namesake->id)) sizes_.emplace(symbol.namesake->id, choose_size(symbol, depth));
       return sizes_.at(symbol.namesake->id);
     }
@@ -106,13 +126,17 @@ class SizeChooser {
     std::optional<std::int64_t> size;
     if (depth < kDeepestDefinition) size = evaluate(spelled_out(symbol.name), depth + 1).constant();
     if (!size && depth < kDeepestDefinition) size = evaluate(symbol.likely, depth + 1).constant();
+    if (!size && depth < kDeepestDefinition && mask_lengths_.contains(symbol.id))
+      size = evaluate(mask_lengths_.at(symbol.id), depth + 1).constant();
     if (!size) {
       const bool leads = is_batch(symbol);
       size = std::max<std::int64_t>(leads ? plan_.batch : plan_.extent, 1);
       if (*size < symbol.at_least) *size = (*size + symbol.at_least + 31) / 32 * 32;
+      if (chosen_.free_dims++ == plan_.empty_dim) size = 0;
       if (leads) {
         plan_.batch += plan_.batch_step;
       } else {
+        ++chosen_.free_extents;
         plan_.extent += plan_.extent_step;
       }
     }
@@ -149,31 +173,39 @@ class SizeChooser {
   std::vector<const Value*> inputs_;
   const InputShapes& fixed_;
   SizePlan plan_{};
-  std::map<std::uint32_t, std::int64_t> sizes_;  // by symbol
+  SampleShapes chosen_{};
+  // Both by symbol.
+  std::map<std::uint32_t, std::int64_t> sizes_;
+  std::map<std::uint32_t, Dim> mask_lengths_;
 };
 
 }  // namespace
 
-std::vector<InputShapes> candidate_shapes(Model& model, const InputShapes& fixed) {
+std::optional<SampleShapes> shapes_for(Model& model, const InputShapes& fixed, const SizePlan& plan) {
+  return SizeChooser(model, fixed).shapes_for(plan);
+}
+
+std::vector<SampleShapes> candidate_shapes(Model& model, const InputShapes& fixed) {
   SizeChooser chooser(model, fixed);
   std::vector<std::span<const SizePlan>> groups{kSmallPlans, kImagePlans, kLastPlans};
   if (std::ranges::any_of(chooser.inputs(), looks_like_image)) std::swap(groups[0], groups[1]);
 
-  std::vector<InputShapes> candidates;
+  std::vector<SampleShapes> candidates;
   size_t tried = 0;
   for (const std::span<const SizePlan> group : groups) {
-    for (const SizePlan& plan : group) {
-      std::optional<InputShapes> shapes = chooser.shapes_for(plan, ++tried % 5);
-      if (shapes && std::ranges::find(candidates, *shapes) == candidates.end())
+    for (SizePlan plan : group) {
+      plan.unknown_rank = ++tried % 5;
+      std::optional<SampleShapes> shapes = chooser.shapes_for(plan);
+      if (shapes && std::ranges::find(candidates, shapes->shapes, &SampleShapes::shapes) == candidates.end())
         candidates.push_back(std::move(*shapes));
     }
   }
   // Where the static dims alone are large, so is the smallest sample.
   double smallest = INFINITY;
-  for (const InputShapes& shapes : candidates) smallest = std::min(smallest, chooser.guessed_elements(shapes));
+  for (const SampleShapes& each : candidates) smallest = std::min(smallest, chooser.guessed_elements(each.shapes));
   const auto is_within = [&](double bound) {
-    return [&, bound](const InputShapes& shapes) {
-      return chooser.guessed_elements(shapes) <= std::max(bound, 4 * smallest);
+    return [&, bound](const SampleShapes& each) {
+      return chooser.guessed_elements(each.shapes) <= std::max(bound, 4 * smallest);
     };
   };
   std::erase_if(candidates, std::not_fn(is_within(kMostElements)));

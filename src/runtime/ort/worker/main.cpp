@@ -1,4 +1,5 @@
-// onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER: serves the requests of runtime/ort/protocol.h until its parent goes.
+// onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER [CUSTOM_OPS...]: serves the requests of runtime/ort/protocol.h until
+// its parent goes.
 
 #include <cstdio>
 #include <cstdlib>
@@ -52,7 +53,7 @@ bool answer(Channel& parent, const CurrentModel& model, Work work) {
 
 int main(int argc, char** argv) {
   using namespace onnxsmith;
-  const std::optional<std::int64_t> memory_limit = argc == 4 ? parse_integer(argv[2]) : std::nullopt;
+  const std::optional<std::int64_t> memory_limit = argc >= 4 ? parse_integer(argv[2]) : std::nullopt;
   if (!memory_limit) {
     std::fputs("This program is started by onnxsmith, to run models in ONNX Runtime.\n", stderr);
     return 2;
@@ -60,7 +61,9 @@ int main(int argc, char** argv) {
   Channel parent = connect_to_parent(*memory_limit);
   std::optional<Ort> ort;
   CurrentModel model;
-  answer(parent, model, [&](MessageWriter& reply) { reply.text(ort.emplace(argv[1], argv[3]).version()); });
+  answer(parent, model, [&](MessageWriter& reply) {
+    reply.text(ort.emplace(argv[1], argv[3], std::vector<std::string>(argv + 4, argv + argc)).version());
+  });
   while (const std::optional<std::string> request = ort ? parent.receive() : std::nullopt) {
     if (!answer(parent, model, [&](MessageWriter& reply) { serve(*ort, model, MessageReader(*request), reply); }))
       break;

@@ -49,7 +49,8 @@ std::vector<const OrtValue*> raw(const std::vector<std::shared_ptr<OrtValue>>& v
 
 }  // namespace
 
-Ort::Ort(const std::string& library, const std::string& provider) {
+Ort::Ort(const std::string& library, const std::string& provider, std::vector<std::string> custom_ops)
+    : custom_ops_(std::move(custom_ops)) {
   // Some builds upload telemetry as they start, before the API can switch it off.
   set_environment_variable("ORT_DISABLE_TELEMETRY", "1");
   const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(load_symbol(library, "OrtGetApiBase"))();
@@ -60,6 +61,16 @@ Ort::Ort(const std::string& library, const std::string& provider) {
   check(api_->DisableTelemetryEvents(environment_));
   check(api_->GetAllocatorWithDefaultOptions(&allocator_));
   if (!provider.empty()) provider_ = full_name_of(provider);
+  // A library that does not load must not pass for a fault of a model.
+  options_with_custom_ops();
+}
+
+std::shared_ptr<OrtSessionOptions> Ort::options_with_custom_ops() const {
+  OrtSessionOptions* options = nullptr;
+  check(api_->CreateSessionOptions(&options));
+  std::shared_ptr<OrtSessionOptions> owner(options, api_->ReleaseSessionOptions);
+  for (const std::string& library : custom_ops_) check(api_->RegisterCustomOpsLibrary_V2(options, library.c_str()));
+  return owner;
 }
 
 std::string Ort::full_name_of(const std::string& provider) const {
@@ -102,9 +113,8 @@ Ort::ValuePointer Ort::own(OrtValue* value) const { return {value, api_->Release
 
 void Ort::load(const std::string& path, std::string_view appended, bool optimized) {
   session_.reset();
-  OrtSessionOptions* options = nullptr;
-  check(api_->CreateSessionOptions(&options));
-  const std::shared_ptr<OrtSessionOptions> owner(options, api_->ReleaseSessionOptions);
+  const std::shared_ptr<OrtSessionOptions> owner = options_with_custom_ops();
+  OrtSessionOptions* options = owner.get();
   // The optimiser has wrong results of its own. The other settings keep weights mapped and memory small.
   check(api_->SetSessionGraphOptimizationLevel(options, optimized ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
   check(api_->DisableCpuMemArena(options));

@@ -21,7 +21,7 @@ namespace onnxsmith {
 class Ort {
  public:
   // The provider may be empty, and goes by its name in any case, with or without "ExecutionProvider".
-  Ort(const std::string& library, const std::string& provider);
+  Ort(const std::string& library, const std::string& provider, std::vector<std::string> custom_ops);
 
   const std::string& version() const { return version_; }
   void load(const std::string& path, std::string_view appended, bool optimized);
@@ -34,6 +34,7 @@ class Ort {
   void check(OrtStatus* status) const;
   std::string full_name_of(const std::string& provider) const;
   void add_provider(OrtSessionOptions* options) const;
+  std::shared_ptr<OrtSessionOptions> options_with_custom_ops() const;
   ValuePointer own(OrtValue* value) const;
   ValuePointer to_ort(const RuntimeValue& data) const;
   RuntimeValue from_ort(OrtValue* value) const;
@@ -45,6 +46,7 @@ class Ort {
   std::shared_ptr<OrtSession> session_;
   std::string version_;
   std::string provider_;
+  std::vector<std::string> custom_ops_;
 };
 
 }  // namespace onnxsmith

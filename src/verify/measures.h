@@ -1,0 +1,54 @@
+#pragma once
+
+#include "onnxsmith/report.h"
+#include "runtime/runtime_value.h"
+#include "verify/criteria.h"
+
+namespace onnxsmith {
+
+// The measures of one output, over the samples that are added. A row is what lies along the last axis.
+class Tally {
+ public:
+  // Without `wants_all`, only the measure that decides is taken.
+  Tally(const Value& output, const Criteria& criteria, bool wants_all);
+
+  // `error` is the largest difference, as a share of the largest magnitude.
+  void add(const RuntimeValue& expected, const RuntimeValue& actual, double error);
+  OutputMeasures result() const;
+  // By how much the deciding measure is over its tolerance, as a factor of the error that it would take. 0 for a bound.
+  double excess() const;
+
+ private:
+  struct Mean {
+    void add(double number) {
+      sum += number;
+      ++count;
+    }
+    std::optional<double> value() const {
+      return count > 0 ? std::optional(sum / static_cast<double>(count)) : std::nullopt;
+    }
+
+    double sum = 0;
+    std::uint64_t count = 0;
+  };
+
+  bool wants(Measure measure) const { return wants_all_ || criterion_.measure == measure; }
+  template <class Number>
+  void add_floats(const Ints& shape, const std::vector<Number>& expected, const std::vector<Number>& actual);
+
+  const Value* output_;
+  Criterion criterion_;
+  const MeasureFunction* function_;
+  bool wants_all_;
+  std::optional<double> max_error_;
+  Mean cosine_;
+  Mean divergence_;
+  Mean agreement_;
+  std::optional<double> snr_;
+  std::optional<double> function_error_;
+};
+
+// `value` as a multiple of `tolerance`, which may be 0.
+double excess_of(double value, double tolerance);
+
+}  // namespace onnxsmith

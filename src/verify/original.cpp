@@ -1,0 +1,166 @@
+#include "verify/original.h"
+
+#include "analysis/summary.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "ir/model_copy.h"
+#include "verify/shared_draws.h"
+#include "verify/unknown_nodes.h"
+
+namespace onnxsmith {
+namespace {
+
+// A side whose model is its own.
+struct OwnedRunnable {
+  OwnedRunnable(std::unique_ptr<Model> owned, Arithmetic arithmetic, const Graph& original)
+      : model(std::move(owned)), runnable(*model, {}, arithmetic, original) {}
+
+  std::unique_ptr<Model> model;
+  Runnable runnable;
+};
+
+}  // namespace
+
+Original::Original(OriginalSource source, Runner& runner, const VerifyOptions& options, Purpose purpose, bool simulates)
+    : source_(std::move(source)),
+      runner_(runner),
+      options_(options),
+      purpose_(purpose),
+      simulates_(simulates),
+      has_halves_(has_half_floats(*source_.repaired)),
+      criteria_(options, source_.repaired->graph(), simulates || has_halves_) {
+  survey_model();
+}
+
+void Original::survey_model() {
+  dependence_.emplace(model());
+  sampler_.emplace(model(), options_, source_.target, source_.shared_dims);
+}
+
+std::vector<Original::Form> Original::forms() const {
+  if (has_halves_ && simulates_) return {{{}, Arithmetic::simulated}};
+  std::vector<Form> forms;
+  if (!opened_ && !source_.path.empty() && !needs_adapting(graph()))
+    forms.push_back({source_.path, Arithmetic::native});
+  if (forms.empty() || source_.was_repaired) forms.push_back({{}, Arithmetic::native});
+  if (has_halves_) forms.push_back({{}, Arithmetic::widened});
+  return forms;
+}
+
+// Returns why the model cannot serve in that form, if it cannot.
+std::optional<std::string> Original::try_form(const Form& form) {
+  constexpr double kGreaterEffort = 8;
+  form_ = form;
+  side_.emplace(runner_, std::make_shared<const Runnable>(model(), form.file, form.arithmetic, graph()), graph(),
+                Candidate{model()});
+  has_loaded_ = false;
+  try {
+    side_->run({});
+    has_loaded_ = !side_->runnable().is_large() || unknown_nodes_in(graph()).empty();
+    reference_.emplace(
+        *side_, *sampler_, *dependence_,
+        Reference::Settings{purpose_ == Purpose::rewriting ? 1 : kGreaterEffort, source_.shares_defaults});
+    return std::nullopt;
+  } catch (const RuntimeFailure& failure) {
+    // Repair also removes imports that make a model seem too new.
+    const bool may_be_mended =
+        failure.cause == RuntimeFailure::Cause::unavailable && source_.was_repaired && !form.file.empty();
+    if (!failure.blames_model() && !may_be_mended) throw;
+    if (!has_loaded_) {
+      const bool lacks_kernel = failure.cause == RuntimeFailure::Cause::unknown_operator;
+      return fmt::format("{} cannot load {}{}: {}", runner_.engine().name(), terms().original,
+                         lacks_kernel ? " (give the operator's kernels with --custom-ops)" : "", failure.what());
+    }
+    return fmt::format(
+        "no sample was found that {} accepts (give one with --sample-shape, --sample-range or --sample-inputs): {}",
+        terms().original_model, failure.what());
+  }
+}
+
+std::optional<std::string> Original::try_forms() {
+  std::optional<std::string> obstacle = sampler_->obstacle();
+  if (obstacle) return obstacle;
+  const std::string engine = runner_.engine().name();
+  for (const Form& form : forms()) {
+    const bool was_refused = obstacle.has_value();
+    obstacle = try_form(form);
+    if (obstacle) continue;
+    if (form.arithmetic == Arithmetic::widened) {
+      notes_.push_back(engine + " lacks 16-bit kernels for the input, so it was computed in float32");
+    } else if (was_refused) {
+      notes_.push_back(fmt::format("{} refuses {} as it is, so the reference is the input after repair alone", engine,
+                                   terms().original));
+    }
+    break;
+  }
+  return obstacle;
+}
+
+const std::optional<std::string>& Original::prepare() {
+  if (reference_ || obstacle_) return obstacle_;
+  obstacle_ = try_forms();
+  if (!obstacle_ || !side_ || has_loaded_) return obstacle_;
+  opened_ = without_unknown_nodes(*source_.repaired);
+  if (!opened_) return obstacle_;
+  survey_model();
+  if (try_forms()) return obstacle_;
+  const std::vector<const Node*> unknown = unknown_nodes_in(whole_graph());
+  notes_.push_back(
+      fmt::format("{} lacks the operator {}, so the parts before and after {} were compared, the latter on random data",
+                  runner_.engine().name(), quote(unknown.front()->qualified_type()),
+                  unknown.size() == 1 ? "it" : counted(unknown.size(), "unknown node")));
+  obstacle_.reset();
+  return obstacle_;
+}
+
+Side Original::native_side() {
+  if (form_.arithmetic == Arithmetic::native) return *side_;
+  return {runner_, std::make_shared<const Runnable>(model(), "", Arithmetic::native, graph()), graph(),
+          Candidate{model()}};
+}
+
+const Unreached& Original::unreached() {
+  if (unreached_) return *unreached_;
+  Samples samples = pointers_to(reference_->samples());
+  std::erase_if(samples, [](const Sample* sample) { return sample->role == SampleRole::probe; });
+  unreached_ = find_unreached(*side_, samples);
+  if (opened_) {
+    for (const Node* node : unknown_nodes_in(whole_graph())) unreached_->never_run.push_back("the " + node->describe());
+  }
+  return *unreached_;
+}
+
+std::vector<std::string> Original::notes() const {
+  std::vector<std::string> notes = reference_->notes();
+  if (reference_->missed_a_switch()) {
+    notes.push_back(
+        fmt::format("{} did not run with every setting of its bool and mode inputs, so a branch may be untested",
+                    terms().original_model));
+  }
+  notes.insert(notes.end(), notes_.begin(), notes_.end());
+  if (has_shared_draws(graph())) notes.emplace_back("both models were given the same random numbers");
+  return notes;
+}
+
+Arithmetic Original::arithmetic_for(Model& candidate) const {
+  if (!has_half_floats(candidate)) return Arithmetic::native;
+  return simulates_ ? Arithmetic::simulated : form_.arithmetic;
+}
+
+std::optional<Side> Original::side_for(const Candidate& candidate, Arithmetic arithmetic) {
+  if (!opened_)
+    return Side(runner_, std::make_shared<const Runnable>(candidate.model, candidate.path, arithmetic, graph()),
+                graph(), candidate);
+  std::unique_ptr<Model> model = candidate.path.empty() ? clone(candidate.model) : read_inferred(candidate.path);
+  if (!remove_same_nodes(*model, whole_graph(), graph())) return std::nullopt;
+  const auto owner = std::make_shared<const OwnedRunnable>(std::move(model), arithmetic, graph());
+  return Side(runner_, {owner, &owner->runnable}, graph(), candidate);
+}
+
+Judgement Original::judge(const Side& ours, const Side& theirs, const Samples& samples, Scrutiny scrutiny,
+                          const RunResult* first_result) const {
+  return onnxsmith::judge({graph(), *dependence_, ours, theirs, criteria_, terms(), has_halves_, first_result}, samples,
+                          scrutiny);
+}
+
+}  // namespace onnxsmith

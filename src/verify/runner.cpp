@@ -1,0 +1,49 @@
+#include "verify/runner.h"
+
+#include "verify/piecewise_run.h"
+
+namespace onnxsmith {
+
+std::vector<RunResult> Runner::run(const Runnable& model, std::span<const RunInput> inputs,
+                                   const std::vector<std::string>& names, bool optimized) {
+  if (model.is_large()) return PiecewiseRun(*this, model.model(), inputs, optimized).take(names);
+  const Graph& graph = model.model().graph();
+  const std::set<std::string> wanted(names.begin(), names.end());
+  std::set<std::string> added = wanted;
+  for (const Value* output : graph.outputs().first(graph.visible_output_count())) added.erase(output->name());
+  const std::tuple key{model.serial(), std::vector(added.begin(), added.end()), optimized};
+  if (loaded_ != key) {
+    loaded_.reset();
+    session_ = &engine_->load({.path = model.path(), .added_outputs = std::get<1>(key), .optimized = optimized});
+    loaded_ = key;
+  }
+  return run_loaded(inputs, {wanted.begin(), wanted.end()});
+}
+
+std::vector<RunResult> Runner::run_file(const std::filesystem::path& path, std::span<const RunInput> inputs,
+                                        const std::vector<std::string>& names, bool optimized) {
+  loaded_.reset();
+  session_ = &engine_->load({.path = path, .optimized = optimized});
+  return run_loaded(inputs, names);
+}
+
+std::vector<RunResult> Runner::run_loaded(std::span<const RunInput> inputs, const std::vector<std::string>& names) {
+  constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(10);
+  std::vector<RunResult> outcomes(inputs.size());
+  std::optional<RuntimeFailure> timeout;
+  for (size_t i = 0; i < inputs.size() && !names.empty(); ++i) {
+    outcomes[i].failure = timeout;
+    if (timeout) continue;
+    try {
+      std::vector<RuntimeValue> results =
+          session_->run(inputs[i].feeds, names, inputs[i].is_tentative ? std::optional(kPatience) : std::nullopt);
+      for (size_t slot = 0; slot < names.size(); ++slot) outcomes[i].values[names[slot]] = std::move(results[slot]);
+    } catch (const RuntimeFailure& failure) {
+      outcomes[i].failure = failure;
+      if (failure.cause == RuntimeFailure::Cause::out_of_time && !inputs[i].is_tentative) timeout = failure;
+    }
+  }
+  return outcomes;
+}
+
+}  // namespace onnxsmith
