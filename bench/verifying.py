@@ -1,4 +1,4 @@
-"""The cost of verifying: a verified `optimize` beside onnxslim, which checks nothing, and its memory on a large model."""
+"""The cost of verifying: a verified `optimize` beside onnxslim, and its memory on a large model."""
 
 from __future__ import annotations
 

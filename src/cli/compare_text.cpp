@@ -55,7 +55,7 @@ std::string comparison_text(const CompareReport& report, bool verbose) {
     for (const std::string_view line : split(verdict.reason, '\n')) text += printable(line) + "\n";
   }
   if (const auto& first = report.first_difference)
-    text += fmt::format("the error grows most at the node {}, in its result {}, to {}\n", quote(first->node),
+    text += fmt::format("the error grows most at the node {}, in its result {} ({})\n", quote(first->node),
                         quote(first->value), error_text(first->error));
   return text + verdict_details(verdict, verbose);
 }

@@ -84,9 +84,8 @@ void look_inside(Verifier& verifier, const Candidate& candidate, bool wants_trac
       report.outputs.push_back({measures.output, producer != nullptr ? producer->name : "", *measures.max_error});
   }
   const bool has_parted = verdict.status == VerificationStatus::differs || !report.changed_weights.empty();
-  if (has_parted || wants_trace)
-    report.trace = verifier.trace(candidate, has_parted ? Verifier::Trace::all : Verifier::Trace::some);
-  if (has_parted) report.first_difference = find_parting(verifier.original().graph(), report);
+  if (has_parted || wants_trace) report.trace = verifier.trace(candidate);
+  if (has_parted) locate_parting(verifier, candidate, report);
   if (verdict.status != VerificationStatus::verified) return;
   if (std::optional<std::string> unread = find_unread_change(verifier, candidate, report)) {
     verdict.status = VerificationStatus::unverified;

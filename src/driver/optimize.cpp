@@ -285,8 +285,7 @@ class Job {
     report_.after.bytes = staged_->size();
     for (const auto& [name, values] : options_.verification.assume_values)
       report_.assumptions.push_back(fmt::format("the input {} holds only {}", quote(name), fmt::join(values, ", ")));
-    if (options_.trace && report_.verification.max_error)
-      report_.trace = verifier().trace(candidate(), Verifier::Trace::some);
+    if (options_.trace && report_.verification.max_error) report_.trace = verifier().trace(candidate());
     report_.changes = work_->journal.changes();
     watch_.report(work_->journal, report_);
     const std::vector<std::string> warnings = work_->journal.warnings();

@@ -104,8 +104,6 @@ std::vector<Suspect> suspects_in(const Graph& a, const Graph& b, const CompareRe
   return suspects;
 }
 
-}  // namespace
-
 std::optional<ValueError> find_parting(const Graph& graph, const CompareReport& report) {
   constexpr double kNoiseShare = 1e-2;
   constexpr double kFloorShare = 0.1;
@@ -136,6 +134,23 @@ std::optional<ValueError> find_parting(const Graph& graph, const CompareReport& 
     }
   }
   return parting;
+}
+
+}  // namespace
+
+void locate_parting(Verifier& verifier, const Candidate& candidate, CompareReport& report) {
+  const Graph& graph = verifier.original().graph();
+  report.first_difference = find_parting(graph, report);
+  if (!report.first_difference) return;
+  std::map<std::string_view, size_t> positions;
+  const Value* parting = nullptr;
+  for_each_value(graph, [&](const Value& value) {
+    positions.emplace(value.name(), positions.size());
+    if (value.name() == report.first_difference->value) parting = &value;
+  });
+  std::ranges::move(verifier.trace(candidate, parting), std::back_inserter(report.trace));
+  std::ranges::sort(report.trace, {}, [&](const ValueError& each) { return positions.at(each.value); });
+  report.first_difference = find_parting(graph, report);
 }
 
 std::vector<std::string> changed_weights(const Graph& a, const Graph& b) {

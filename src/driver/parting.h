@@ -5,8 +5,9 @@
 
 namespace onnxsmith {
 
-// The value at which the error grows most, on a way to an output that differs. The report must have its trace.
-std::optional<ValueError> find_parting(const Graph& graph, const CompareReport& report);
+// Finds the value at which the error grows most, on a way to an output that differs. The report must have its trace,
+// which is filled in around that value.
+void locate_parting(Verifier& verifier, const Candidate& candidate, CompareReport& report);
 
 // The names of the weights that two models hold in one type and shape, and with other numbers.
 std::vector<std::string> changed_weights(const Graph& a, const Graph& b);

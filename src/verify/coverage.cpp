@@ -41,12 +41,15 @@ InputCoverage coverage_of(const std::string& name, const Samples& samples) {
   return coverage;
 }
 
-std::optional<std::string> rows_missed(const Sampler::Input& input, const Samples& samples) {
-  if (input.role.tables.empty() || !is_integer(input.dtype)) return std::nullopt;
+std::optional<std::string> rows_missed(const Sampler& sampler, const Sampler::Input& input, const Samples& samples) {
   std::set<std::int64_t> read;
-  for (const Sample* sample : samples) {
-    for (const std::int64_t id : data_of(*sample, input.value->name())->ints())
-      read.insert(id < 0 ? id + *input.role.table_size : id);
+  for (const Sampler::Input& each : sampler.inputs()) {
+    if (!is_integer(each.dtype) || each.role.tables.empty() || each.role.tables.front() != input.role.tables.front())
+      continue;
+    for (const Sample* sample : samples) {
+      for (const std::int64_t id : data_of(*sample, each.value->name())->ints())
+        read.insert(id < 0 ? id + *input.role.table_size : id);
+    }
   }
   if (std::ssize(read) >= *input.role.table_size) return std::nullopt;
   return fmt::format("{} of the {} rows of {}", with_commas(*input.role.table_size - read.size()),
@@ -76,9 +79,12 @@ void describe_coverage(const Sampler& sampler, const Samples& samples, Coverage&
   coverage.real_samples = std::ranges::count(samples, true, &Sample::is_real);
   coverage.random_samples = samples.size() - coverage.real_samples;
   std::vector<std::string> inputs;
+  std::set<std::uint32_t> tables;
   for (const Sampler::Input& input : sampler.inputs()) {
     inputs.push_back(to_text(coverage.inputs.emplace_back(coverage_of(input.value->name(), samples))));
-    if (const std::optional<std::string> rows = rows_missed(input, samples)) coverage.never_run.push_back(*rows);
+    if (input.role.tables.empty() || !tables.insert(input.role.tables.front()->id()).second) continue;
+    if (const std::optional<std::string> rows = rows_missed(sampler, input, samples))
+      coverage.never_run.push_back(*rows);
   }
   coverage.summary = counted(samples.size(), coverage.real_samples > 0 ? "real sample" : "random sample");
   if (!inputs.empty()) coverage.summary += " with " + shortened(inputs);

@@ -15,6 +15,9 @@ namespace {
 
 constexpr std::string_view kDetourPrefix = "detour";
 
+// Fewer show nothing of how they suppress each other.
+constexpr std::uint64_t kFewestBoxes = 8;
+
 // A node that lets nothing through on the samples, unless `result` holds something.
 struct Gate {
   Use scores;
@@ -164,7 +167,8 @@ class Explorer {
     const auto lets_through = [&](const RunResult& outcome) {
       return std::ranges::any_of(gates, [&](const Gate& gate) {
         const Tensor& result = outcome.values.at(gate.result->name()).tensor;
-        return result.dtype() == DType::boolean ? std::ranges::count(result.ints(), 1) > 0 : result.count() > 0;
+        return result.dtype() == DType::boolean ? std::ranges::count(result.ints(), 1) > 0
+                                                : result.count() >= 3 * kFewestBoxes;
       });
     };
     if (gates.empty()) return;

@@ -1,6 +1,7 @@
 #include "verify/judge.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/fail.h"
@@ -239,15 +240,14 @@ class Judge {
   }
 
   void ask_the_original() {
-    constexpr size_t kAtOnce = 4;
     const std::vector<size_t> suspects =
         positions_such_as([](const Assessment& each) { return each.fails() || !each.warning.empty(); });
     bool is_settled = false;
     for (size_t k = 0; k < suspects.size(); ++k) {
-      if (k % kAtOnce == 0) {
-        // One failure that stands is enough.
+      // One failure that stands is enough, so they are taken in runs that double.
+      if (std::has_single_bit(k + 1)) {
         if (is_settled) break;
-        const auto next = std::span(suspects).subspan(k, std::min(kAtOnce, suspects.size() - k));
+        const auto next = std::span(suspects).subspan(k, std::min(k + 1, suspects.size() - k));
         run_again({next.begin(), next.end()});
       }
       Assessment& assessment = result_.by_sample[suspects[k]];

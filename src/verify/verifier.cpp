@@ -22,6 +22,20 @@ void conclude(Verification& verdict, VerificationStatus status, std::string reas
   verdict.reason = std::move(reason);
 }
 
+// The ids of the nearest values from which one is computed, back to those that were taken.
+std::set<std::uint32_t> left_out_before(const Value& value, const std::set<std::uint32_t>& taken, size_t most) {
+  std::set<std::uint32_t> found;
+  std::vector<const Value*> reached{&value};
+  for (size_t i = 0; i < reached.size() && found.size() < most; ++i) {
+    if (reached[i]->producer() == nullptr) continue;
+    for (const Value* read : dependencies(*reached[i]->producer())) {
+      if (read->producer() != nullptr && !taken.contains(read->id()) && found.insert(read->id()).second)
+        reached.push_back(read);
+    }
+  }
+  return found;
+}
+
 std::uint64_t input_elements(const Sample& sample) {
   std::uint64_t count = 0;
   for (const auto& [name, data] : sample.feeds) count += data.tensor.count();
@@ -236,7 +250,7 @@ std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, std::vec
   return trace_errors(original_.side(), *side, counted_, values);
 }
 
-std::vector<ValueError> Verifier::trace(const Candidate& candidate, Trace which) {
+std::vector<ValueError> Verifier::trace(const Candidate& candidate, const Value* before) {
   constexpr double kQuickBytes = 256 << 20;
   const std::optional<Side> side = original_.side_for(candidate, original_.arithmetic_for(candidate.model));
   if (!side) return {};
@@ -252,9 +266,13 @@ std::vector<ValueError> Verifier::trace(const Candidate& candidate, Trace which)
     values.push_back(&value);
     bytes += nominal_bytes(value);
   });
-  const auto step = static_cast<size_t>(which == Trace::some ? bytes / kQuickBytes + 1 : 1);
-  size_t count = 0;
-  std::erase_if(values, [&](const Value* value) { return count++ % step != 0 && !value->is_output(); });
+  const auto step = static_cast<size_t>(bytes / kQuickBytes + 1);
+  std::set<std::uint32_t> spread;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i % step == 0 || values[i]->is_output()) spread.insert(values[i]->id());
+  }
+  const std::set<std::uint32_t> wanted = before != nullptr ? left_out_before(*before, spread, 4 * step) : spread;
+  std::erase_if(values, [&](const Value* value) { return !wanted.contains(value->id()); });
   const Sample& sample = failures_.samples.empty() ? original_.reference().samples().front()
                                                    : *std::ranges::min_element(failures_.samples, {}, input_elements);
   return trace_errors(original_.side(), *side, {&sample}, values);

@@ -27,11 +27,10 @@ class Verifier {
 
   // The rest is for once check() has compared something.
 
-  // `some` are spread evenly, and few enough to be quick.
-  enum class Trace { some, all };
-  // For the values that both have under one name, but those that depend on chance. It is taken on the smallest sample
-  // that failed, if one did.
-  std::vector<ValueError> trace(const Candidate& candidate, Trace which);
+  // For the values that both have under one name, but those that depend on chance. Of very large ones, it takes an even
+  // spread, and `before` then gives those that were left out just before one of them. It is taken on the smallest
+  // sample that failed, if one did.
+  std::vector<ValueError> trace(const Candidate& candidate, const Value* before = nullptr);
   // For these values of the original, where the candidate has them too, and on every sample.
   std::vector<ValueError> errors_of(const Candidate& candidate, std::vector<const Value*> values);
   std::optional<std::string> optimizer_failure(const Candidate& candidate);

@@ -39,7 +39,10 @@ void compute(void* /*kernel*/, OrtKernelContext* context) {
 
 OrtCustomOp doubling() {
   OrtCustomOp op{};
-  op.version = 1;
+  op.version = kApiVersion;
+  op.GetInputCharacteristic =
+      op.GetOutputCharacteristic = [](const OrtCustomOp*, size_t) { return INPUT_OUTPUT_REQUIRED; };
+  op.GetInputMemoryType = [](const OrtCustomOp*, size_t) { return OrtMemTypeDefault; };
   op.CreateKernel = [](const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) -> void* { return &api; };
   op.KernelDestroy = [](void*) {};
   op.KernelCompute = compute;
