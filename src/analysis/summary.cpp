@@ -20,7 +20,7 @@ ModelSummary summarize(const LoadedModel& loaded) {
   return summary;
 }
 
-bool has_dtype(Model& model, DType dtype) {
+bool has_dtype(const Model& model, DType dtype) {
   bool found = false;
   for_each_graph(model, [&](const Graph& graph) {
     for_each_value(graph, [&](const Value& value) { found = found || value.dtype() == dtype; });

@@ -13,8 +13,8 @@ ModelSummary summarize(Model& model, std::uint64_t bytes);
 ModelSummary summarize(const LoadedModel& loaded);
 
 // Whether any value has the type. The model must be inferred.
-bool has_dtype(Model& model, DType dtype);
-inline bool has_half_floats(Model& model) {
+bool has_dtype(const Model& model, DType dtype);
+inline bool has_half_floats(const Model& model) {
   return has_dtype(model, DType::float16) || has_dtype(model, DType::bfloat16);
 }
 

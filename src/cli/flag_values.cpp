@@ -193,7 +193,7 @@ void parse_tolerances(const std::vector<std::string>& texts, VerifyOptions& opti
 }
 
 std::map<std::string, Measure> parse_measures(std::string_view flag, const std::vector<std::string>& texts) {
-  static const std::map<std::string, Measure> kBySpelling{{"maxerror", Measure::max_error},
+  static const std::map<std::string, Measure> by_spelling{{"maxerror", Measure::max_error},
                                                           {"max", Measure::max_error},
                                                           {"channelerror", Measure::channel_error},
                                                           {"channel", Measure::channel_error},
@@ -213,8 +213,8 @@ std::map<std::string, Measure> parse_measures(std::string_view flag, const std::
     const size_t sign = text.rfind('=');
     std::string spelling = lower_case(sign != std::string::npos ? text.substr(sign + 1) : text);
     std::erase_if(spelling, [](char letter) { return letter == '-' || letter == '_' || letter == ' '; });
-    const auto found = kBySpelling.find(spelling);
-    if (found == kBySpelling.end())
+    const auto found = by_spelling.find(spelling);
+    if (found == by_spelling.end())
       fail_usage(
           "{} {} names no measure\nGive max-error, channel-error, cosine, kl, top1 or snr, alone or as OUTPUT=NAME.",
           flag, quote(text));

@@ -11,8 +11,7 @@ namespace onnxsmith {
 
 namespace {
 
-OriginalSource as_original(Context& context, const Input& input, const OptimizeOptions& options,
-                           InputShapes shared_dims) {
+OriginalSource as_original(Context& context, const Input& input, const OptimizeOptions& options, OtherModel other) {
   static const Rule sort_top_k = sort_top_k_rule();
   const size_t repairs = context.journal.steps().size();
   if (options.remove_zipmap) remove_zipmaps(context);
@@ -21,8 +20,8 @@ OriginalSource as_original(Context& context, const Input& input, const OptimizeO
   if (context.constraints != nullptr) apply_rules(context, {&sort_top_k, 1});
   const bool runs_as_it_is = context.journal.steps().size() == repairs && input.file.encoding == Encoding::binary;
   Pipeline(input, options).run(Stage::declare, context);
-  return {runs_as_it_is ? input.path : "", &context.model,        repairs > 0, input.target.target.get(),
-          !options.freeze_initializers,    std::move(shared_dims)};
+  return {runs_as_it_is ? input.path : "", &context.model,  repairs > 0, input.target.target.get(),
+          !options.freeze_initializers,    std::move(other)};
 }
 
 std::unique_ptr<Engine> verifying_engine(const Input& input, const VerifyOptions& sampling) {
@@ -33,9 +32,9 @@ std::unique_ptr<Engine> verifying_engine(const Input& input, const VerifyOptions
 }  // namespace
 
 Baseline::Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
-                   Purpose purpose, bool simulates, InputShapes shared_dims)
+                   Purpose purpose, bool simulates, OtherModel other)
     : context_(std::move(repaired)),
-      verifier_(as_original(*context_, input, options, std::move(shared_dims)),
-                verifying_engine(input, options.verification), options.verification, purpose, simulates) {}
+      verifier_(as_original(*context_, input, options, std::move(other)), verifying_engine(input, options.verification),
+                options.verification, purpose, simulates) {}
 
 }  // namespace onnxsmith

@@ -12,10 +12,9 @@ namespace onnxsmith {
 class Baseline {
  public:
   // `repaired` is the input's context or a clone of it. The input and the options must outlive this.
-  // With `simulates`, 16-bit floats are simulated on both sides. `shared_dims` are those that the other model has
-  // fixed.
+  // With `simulates`, 16-bit floats are simulated on both sides.
   Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options, Purpose purpose,
-           bool simulates, InputShapes shared_dims = {});
+           bool simulates, OtherModel other = {});
 
   Verifier& verifier() { return verifier_; }
 

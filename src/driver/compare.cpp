@@ -5,6 +5,7 @@
 
 #include "analysis/summary.h"
 #include "driver/baseline.h"
+#include "driver/changed_weights.h"
 #include "driver/defects.h"
 #include "driver/guarded.h"
 #include "driver/parting.h"
@@ -117,10 +118,12 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
       pair_up(outputs_of(graph_a), outputs_of(graph_b), "output", renamed, report.interface_changes);
   const bool b_runs_as_it_is = b.file.encoding == Encoding::binary &&
                                std::ranges::count(defects_of(*b.repaired), Severity::error, &Finding::severity) == 0;
-  Baseline baseline(std::move(a.repaired), a, options_a, Purpose::comparing,
-                    has_half_floats(model_a) || has_half_floats(model_b), dims_fixed_in_b(graph_a, graph_b, renamed));
-  Verifier& verifier = baseline.verifier();
   Pipeline(b, options_b).run(Stage::declare, *b.repaired);
+  Baseline baseline(std::move(a.repaired), a, options_a, Purpose::comparing,
+                    has_half_floats(model_a) || has_half_floats(model_b),
+                    {&graph_b, renamed, dims_fixed_in_b(graph_a, graph_b, renamed)});
+  Verifier& verifier = baseline.verifier();
+
   const Candidate candidate{model_b, b_runs_as_it_is ? path_b : fs::path(), renamed};
 
   if (has_inputs) report.verification = verifier.check(candidate);

@@ -24,6 +24,9 @@ bool is_broadcasting(Op op);
 inline bool is_elementwise(Op op) { return is_unary(op) || is_broadcasting(op); }
 bool is_reduction(Op op);
 bool is_reshaping(Op op);
+inline bool is_comparison(Op op) {
+  return op == Op::Equal || op == Op::Less || op == Op::LessOrEqual || op == Op::Greater || op == Op::GreaterOrEqual;
+}
 
 // Whether it has two operands, which may change places.
 bool is_commutative(const Node& node);

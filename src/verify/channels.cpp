@@ -34,6 +34,12 @@ bool has_one_scale(const Value& output) {
   return is_squashed(output) || (node != nullptr && (node->op == Op::Relu || node->op == Op::Clip));
 }
 
+// A mask is far below zero as a rule, but a cost or a distance may be masked far above it.
+double as_mask(double number) {
+  constexpr double kLeastPositiveMask = 1e6;
+  return number >= kLeastPositiveMask ? -number : number;
+}
+
 bool is_like(const RuntimeValue* data, const Tensor& tensor) {
   return data != nullptr && data->tensor.dtype() == tensor.dtype() && data->tensor.shape() == tensor.shape();
 }
@@ -60,8 +66,9 @@ Channels::Survey Channels::survey(const Tensor& tensor, bool has_axes) const {
     double largest_mask = 0;
     for (const double number : numbers) {
       if (!std::isfinite(number)) continue;
-      if (number <= kLeastMask) highest_mask = std::max(highest_mask, number);
-      double& largest = number <= kLeastMask ? largest_mask : found.largest;
+      const bool is_mask = as_mask(number) <= kLeastMask;
+      if (is_mask) highest_mask = std::max(highest_mask, as_mask(number));
+      double& largest = is_mask ? largest_mask : found.largest;
       largest = std::max(largest, std::abs(number));
     }
     if (found.largest * kMaskGap < -highest_mask) {
@@ -74,7 +81,7 @@ Channels::Survey Channels::survey(const Tensor& tensor, bool has_axes) const {
       if (!has_channels(axis, tensor.shape())) continue;
       found.axes[axis].resize(tensor.shape()[axis]);
       along(tensor.shape(), axis, [&](size_t i, std::int64_t index) {
-        if (!std::isfinite(numbers[i]) || numbers[i] <= found.mask) return;
+        if (!std::isfinite(numbers[i]) || as_mask(numbers[i]) <= found.mask) return;
         Extent& extent = found.axes[axis][index];
         extent = {std::max<double>(extent.largest, std::abs(numbers[i])), std::min<double>(extent.lowest, numbers[i]),
                   extent.count + 1};
@@ -128,7 +135,7 @@ Difference Channels::compare(const RuntimeValue& expected, const RuntimeValue& a
   const auto judge = [&](const auto& wanted, const auto& got, const auto& noisy) {
     const auto gap = [&](const auto& other, size_t i) {
       const double size = std::abs(static_cast<double>(wanted[i]) - other[i]);
-      return std::isfinite(size) && wanted[i] > whole.mask ? size : 0;
+      return std::isfinite(size) && as_mask(wanted[i]) > whole.mask ? size : 0;
     };
     const auto judge_groups = [&](const Ints& shape, size_t axis, std::vector<double> scales,
                                   const auto& name_of_group) {

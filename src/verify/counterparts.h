@@ -8,7 +8,8 @@
 namespace onnxsmith {
 
 // For each node of one model, the node of another that does the same job, or null. A counterpart has the same operator,
-// and the same name or result. Where equally many of an operator are left over on both sides, they pair up in order.
+// and the same name or result. Of those that are left over, equally many on both sides pair up in order: first those
+// with neighbours of the same operators, and then all.
 std::vector<const Node*> counterparts(std::span<const Node* const> nodes, std::span<const Node* const> others);
 
 // Those of a graph that pass the test, in order.

@@ -86,6 +86,46 @@ Tensor overlapping_boxes(const Tensor& boxes, Dice& dice) {
 
 const Value& operand_of(const Use& use) { return use.node->input(use.slot); }
 
+std::vector<RunResult> values_or_none(const std::function<std::vector<RunResult>()>& run) try {
+  return run();
+} catch (const RuntimeFailure&) {
+  return {};
+}
+
+// Empty unless every sample shows them.
+std::vector<RunResult> watch(const Side& side, const Samples& samples, const std::vector<std::string>& names) {
+  std::vector<RunResult> outcomes = values_or_none([&] { return side.run_own(samples, names, true); });
+  if (std::ranges::any_of(outcomes, [](const RunResult& each) { return each.failure.has_value(); })) outcomes.clear();
+  return outcomes;
+}
+
+bool is_fork(const Node& node) { return node.op == Op::If && !known_data(node.input(0)); }
+
+struct UntakenBranch {
+  const Node* fork;
+  std::string part;
+  Tensor condition;  // that would take it
+};
+
+std::vector<UntakenBranch> untaken_branches(const Side& side, const Samples& samples) {
+  const std::vector<const Node*> forks = nodes_such_as(side.graph(), is_fork);
+  std::vector<std::string> names(forks.size());
+  std::ranges::transform(forks, names.begin(), [](const Node* node) { return node->input(0).name(); });
+  const std::vector<RunResult> seen = forks.empty() ? std::vector<RunResult>() : watch(side, samples, names);
+  std::vector<UntakenBranch> branches;
+  for (size_t k = 0; k < forks.size() && !seen.empty(); ++k) {
+    const auto condition_in = [&](const RunResult& outcome) { return outcome.values.at(names[k]).tensor; };
+    const Tensor first = condition_in(seen.front());
+    const auto is_as_first = [&](const RunResult& outcome) { return condition_in(outcome).ints() == first.ints(); };
+    if (first.count() != 1 || !std::ranges::all_of(seen, is_as_first)) continue;
+    const bool took_then = first.ints().front() != 0;
+    branches.push_back({forks[k],
+                        fmt::format("the {} branch of the {}", took_then ? "else" : "then", forks[k]->describe()),
+                        Tensor::from_ints(DType::boolean, first.shape(), Ints{took_then ? 0 : 1})});
+  }
+  return branches;
+}
+
 class Explorer {
  public:
   Explorer(const Side& original, const Samples& samples) : original_(original), samples_(samples) {}
@@ -123,35 +163,9 @@ class Explorer {
     }
   }
 
-  static std::vector<RunResult> values_or_none(const std::function<std::vector<RunResult>()>& run) try {
-    return run();
-  } catch (const RuntimeFailure&) {
-    return {};
-  }
-
-  // Empty unless every sample shows them.
-  std::vector<RunResult> watch(const Samples& samples, const std::vector<std::string>& names) const {
-    std::vector<RunResult> outcomes = values_or_none([&] { return original_.run_own(samples, names, true); });
-    if (std::ranges::any_of(outcomes, [](const RunResult& each) { return each.failure.has_value(); })) outcomes.clear();
-    return outcomes;
-  }
-
   void explore_branches() {
-    const std::vector<const Node*> forks = nodes_such_as(
-        original_.graph(), [](const Node& node) { return node.op == Op::If && !known_data(node.input(0)); });
-    std::vector<std::string> names(forks.size());
-    std::ranges::transform(forks, names.begin(), [](const Node* node) { return node->input(0).name(); });
-    const std::vector<RunResult> seen = forks.empty() ? std::vector<RunResult>() : watch(samples_, names);
-    for (size_t k = 0; k < forks.size() && !seen.empty(); ++k) {
-      const auto condition_in = [&](const RunResult& outcome) { return outcome.values.at(names[k]).tensor; };
-      const Tensor first = condition_in(seen.front());
-      const auto is_as_first = [&](const RunResult& outcome) { return condition_in(outcome).ints() == first.ints(); };
-      if (first.count() != 1 || !std::ranges::all_of(seen, is_as_first)) continue;
-      const bool took_then = first.ints().front() != 0;
-      add_detour(fmt::format("the {} branch of the {}", took_then ? "else" : "then", forks[k]->describe()), true,
-                 {{forks[k], 0}}, [&](size_t, size_t) {
-                   return Tensor::from_ints(DType::boolean, first.shape(), Ints{took_then ? 0 : 1});
-                 });
+    for (const UntakenBranch& branch : untaken_branches(original_, samples_)) {
+      add_detour(branch.part, true, {{branch.fork, 0}}, [&](size_t, size_t) { return branch.condition; });
     }
   }
 
@@ -174,7 +188,7 @@ class Explorer {
     if (gates.empty()) return;
     // The first sample alone settles it for most models.
     for (const Samples& some : {Samples{samples_.front()}, samples_}) {
-      const std::vector<RunResult> seen = watch(some, names);
+      const std::vector<RunResult> seen = watch(original_, some, names);
       if (seen.empty() || std::ranges::any_of(seen, lets_through)) return;
     }
 
@@ -199,8 +213,8 @@ class Explorer {
     }
     names.clear();
     for (const Use& operand : operands) names.push_back(operand_of(operand).name());
-    const std::vector<RunResult> scores =
-        watch({samples_.begin(), samples_.begin() + std::min<std::ptrdiff_t>(2, std::ssize(samples_))}, names);
+    const std::vector<RunResult> scores = watch(
+        original_, {samples_.begin(), samples_.begin() + std::min<std::ptrdiff_t>(2, std::ssize(samples_))}, names);
     if (gates.empty() || scores.empty()) return;
     Dice dice(0);
     add_detour(fmt::format("what lies behind the threshold of the {}", gates.front().scores.node->describe()), false,
@@ -234,6 +248,16 @@ std::optional<std::vector<Use>> operands_in(const Side& candidate, const Detour&
 }  // namespace
 
 Unreached find_unreached(const Side& original, const Samples& samples) { return Explorer(original, samples).run(); }
+
+std::optional<std::string> untaken_branch_only_in(const Side& side, const Side& other, const Samples& samples) {
+  const std::vector<const Node*> forks = nodes_such_as(side.graph(), is_fork);
+  const std::vector<const Node*> partners = counterparts(forks, nodes_such_as(other.graph(), is_fork));
+  if (std::ranges::count(partners, nullptr) == 0) return std::nullopt;
+  for (const UntakenBranch& branch : untaken_branches(side, samples)) {
+    if (partners[std::ranges::find(forks, branch.fork) - forks.begin()] == nullptr) return branch.part;
+  }
+  return std::nullopt;
+}
 
 std::optional<Side> take_detour(const Detour& detour, const Side& candidate) {
   const std::optional<std::vector<Use>> operands = operands_in(candidate, detour);

@@ -22,6 +22,9 @@ struct Unreached {
 
 Unreached find_unreached(const Side& original, const Samples& samples);
 
+// A branch that no sample takes, of an If that the other model lacks.
+std::optional<std::string> untaken_branch_only_in(const Side& side, const Side& other, const Samples& samples);
+
 // The candidate with the same operands fed. Nothing if it has no such nodes.
 std::optional<Side> take_detour(const Detour& detour, const Side& candidate);
 // Whether those operands hold the same in both models when they are not fed. If not, feeding them shows nothing.

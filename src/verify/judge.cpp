@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "verify/channels.h"
 #include "verify/measures.h"
+#include "verify/samples/sampler.h"
 #include "verify/second_runs.h"
 #include "verify/ties.h"
 
@@ -150,6 +151,14 @@ class Judge {
     return own > 0 && own >= kOwnShare * error;
   }
 
+  // Noise moves a number off the threshold that it was put on, but real data may stay there.
+  static Assessment left_out(const Sample& sample, const Value& output, const Difference& difference) {
+    Assessment assessment{.is_inconclusive = true};
+    if (sample.recipe && sample.recipe->how.quirk == Draw::Quirk::special_numbers)
+      assessment.warning = fmt::format("the output {} differs, at {}", quote(output.name()), difference.where);
+    return assessment;
+  }
+
   // Heeds the sample's second runs, if it has had them.
   Assessment assess(size_t position) {
     constexpr double kLeastAmplified = 1e-3;
@@ -175,7 +184,7 @@ class Judge {
         }
         assessment.is_inconclusive = sample.role != SampleRole::core && difference.error > kLeastAmplified &&
                                      moves_as_much(output, sample, sample.second_runs->disturbed, difference.error);
-        if (assessment.is_inconclusive) return {.is_inconclusive = true};
+        if (assessment.is_inconclusive) return left_out(sample, *output.value, difference);
       }
       errors_[position][slot] = difference.error;
       if (is_bound || std::isfinite(difference.error)) assessment.error = std::max(assessment.error, difference.error);

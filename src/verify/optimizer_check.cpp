@@ -54,7 +54,7 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
   // Kernels for 16 bits round in other places than a simulation does.
   constexpr double kSlackForHalves = 4;
   constexpr double kSlackForIntegers = 250;
-  constexpr double kOwnShare = 0.25;
+  constexpr double kInputsShare = 0.25;
   // The runtime has too few kernels.
   if (has_bfloat16(native.graph())) return std::nullopt;
   // Fused kernels round otherwise. In this role, a model that amplifies rounding is not blamed for that.
@@ -71,7 +71,7 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
   if (theirs.is_inconclusive) return std::nullopt;
   const Assessment ours = assess_optimized(original.native_side(), original, sample);
   if (!ours.has_run || ours.is_inconclusive ||
-      (theirs.has_run && ours.excess >= kOwnShare * std::min(theirs.excess, allowed / kOwnShare)))
+      (theirs.has_run && ours.excess >= kInputsShare * std::min(theirs.excess, allowed / kInputsShare)))
     return std::nullopt;
   return fmt::format("at {}'s default optimisation level, {} is right but {}", native.runner().engine().name(),
                      original.terms().original, theirs.summary);

@@ -34,7 +34,7 @@ Original::Original(OriginalSource source, Runner& runner, const VerifyOptions& o
 
 void Original::survey_model() {
   dependence_.emplace(model());
-  sampler_.emplace(model(), options_, source_.target, source_.shared_dims);
+  sampler_.emplace(model(), options_, source_.target, source_.other);
 }
 
 std::vector<Original::Form> Original::forms() const {

@@ -13,7 +13,7 @@ struct OriginalSource {
   const Target* target;  // may be null
   // Whether the other model still takes the inputs that have defaults.
   bool shares_defaults = true;
-  InputShapes shared_dims;  // those that only the other model has fixed
+  OtherModel other;
 };
 
 // `narrowing` and `comparing` take more samples than `rewriting`.

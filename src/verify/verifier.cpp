@@ -20,6 +20,7 @@ void conclude(Verification& verdict, VerificationStatus status, std::string reas
   if (verdict.status != VerificationStatus::verified) return;
   verdict.status = status;
   verdict.reason = std::move(reason);
+  if (status == VerificationStatus::differs) verdict.limits.clear();
 }
 
 // The ids of the nearest values from which one is computed, back to those that were taken.
@@ -34,6 +35,11 @@ std::set<std::uint32_t> left_out_before(const Value& value, const std::set<std::
     }
   }
   return found;
+}
+
+std::ptrdiff_t open_dims(const Value& input) {
+  if (input.shape() == nullptr) return PTRDIFF_MAX;
+  return std::ranges::count_if(*input.shape(), [](const Dim& dim) { return !dim.constant(); });
 }
 
 std::uint64_t input_elements(const Sample& sample) {
@@ -98,6 +104,8 @@ void Verifier::record(const Judgement& judgement, const Samples& samples, Verifi
     const Assessment& assessment = judgement.by_sample[i];
     if (assessment.is_inconclusive) {
       inconclusive += sample.role != SampleRole::probe ? 1 : 0;
+      if (!assessment.warning.empty() && !std::exchange(has_warned, true))
+        verdict.limits.push_back(fmt::format("on {}, {}", sample.description, assessment.warning));
     } else if (sample.role != SampleRole::probe) {
       counted_samples.push_back(&sample);
       verdict.samples.push_back(sample.description);
@@ -120,6 +128,7 @@ void Verifier::record(const Judgement& judgement, const Samples& samples, Verifi
   }
   if (judgement.overall.fails()) conclude(verdict, VerificationStatus::differs, judgement.overall.reason);
   if (!judgement.doubt.empty()) conclude(verdict, VerificationStatus::unverified, judgement.doubt);
+
   if (verdict.status == VerificationStatus::differs) verdict.limits.clear();
   counted_ = std::move(counted_samples);
 }
@@ -163,6 +172,25 @@ void Verifier::check_detours(const Side& side, Verification& verdict) {
   }
 }
 
+void Verifier::check_lone_branches(const Side& side, Verification& verdict) const {
+  const auto check = [&](const Side& one, const Side& other, std::string_view name) {
+    if (const std::optional<std::string> part = untaken_branch_only_in(one, other, counted_)) {
+      conclude(
+          verdict, VerificationStatus::unverified,
+          fmt::format(
+              "no sample reaches {}, which only {} has (give one that does with --sample-inputs or --sample-shape)",
+              *part, name));
+    }
+  };
+  // With fixed sizes, the candidate may rightly lack a branch for other sizes.
+  const bool fixes_sizes = std::ranges::any_of(original_.graph().inputs(), [&](const Value* input) {
+    const Value* other = find_input(side.graph(), side.own_name(input->name()));
+    return other != nullptr && open_dims(*other) < open_dims(*input);
+  });
+  if (!fixes_sizes) check(original_.side(), side, original_.terms().original);
+  check(side, original_.side(), original_.terms().candidate);
+}
+
 void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
   const Arithmetic arithmetic = original_.arithmetic_for(candidate.model);
   const std::optional<Side> side = original_.side_for(candidate, arithmetic);
@@ -191,6 +219,8 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
     check_optimized(arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native),
                     verdict);
   if (verdict.status == VerificationStatus::verified) check_detours(*side, verdict);
+  if (verdict.status == VerificationStatus::verified && purpose_ == Purpose::comparing)
+    check_lone_branches(*side, verdict);
   describe_coverage(original_.sampler(), counted_, verdict.coverage);
 
   if (side->runnable().was_lowered())
@@ -241,11 +271,15 @@ std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidat
   return side ? optimizer_failure_of(*side, original_) : std::nullopt;
 }
 
-std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, std::vector<const Value*> values) {
+std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, const std::vector<const Value*>& wanted) {
   const std::optional<Side> side = original_.side_for(candidate, original_.arithmetic_for(candidate.model));
   if (!side) return {};
-  std::erase_if(values, [&](const Value* value) {
-    return !side->computes(value->name()) || !original_.side().computes(value->name());
+  std::set<std::string_view> names;
+  for (const Value* value : wanted) names.insert(value->name());
+  std::vector<const Value*> values;
+  for_each_value(original_.graph(), [&](const Value& value) {
+    if (names.contains(value.name()) && side->computes(value.name()) && original_.side().computes(value.name()))
+      values.push_back(&value);
   });
   return trace_errors(original_.side(), *side, counted_, values);
 }

@@ -32,7 +32,7 @@ class Verifier {
   // sample that failed, if one did.
   std::vector<ValueError> trace(const Candidate& candidate, const Value* before = nullptr);
   // For these values of the original, where the candidate has them too, and on every sample.
-  std::vector<ValueError> errors_of(const Candidate& candidate, std::vector<const Value*> values);
+  std::vector<ValueError> errors_of(const Candidate& candidate, const std::vector<const Value*>& wanted);
   std::optional<std::string> optimizer_failure(const Candidate& candidate);
   Original& original() { return original_; }
 
@@ -41,6 +41,7 @@ class Verifier {
   void record(const Judgement& judgement, const Samples& samples, Verification& verdict);
   void check_optimized(const Side& native, Verification& verdict);
   void check_detours(const Side& side, Verification& verdict);
+  void check_lone_branches(const Side& side, Verification& verdict) const;
   std::vector<Sample> samples_aimed_at(const Candidate& candidate);
   std::string lacking_operator(Model& candidate) const;
 

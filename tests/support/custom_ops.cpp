@@ -43,7 +43,9 @@ OrtCustomOp doubling() {
   op.GetInputCharacteristic =
       op.GetOutputCharacteristic = [](const OrtCustomOp*, size_t) { return INPUT_OUTPUT_REQUIRED; };
   op.GetInputMemoryType = [](const OrtCustomOp*, size_t) { return OrtMemTypeDefault; };
-  op.CreateKernel = [](const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) -> void* { return &api; };
+  op.CreateKernel = [](const OrtCustomOp*, const OrtApi*, const OrtKernelInfo*) -> void* {
+    return static_cast<void*>(&api);
+  };
   op.KernelDestroy = [](void*) {};
   op.KernelCompute = compute;
   op.GetName = [](const OrtCustomOp*) { return "Double"; };

@@ -86,8 +86,8 @@ def test_what_lies_behind_a_threshold_is_run_on_its_own(compare):
         ("1,3,16,16", "float top = {100}", "r = Relu(x) y = Min(r, top)", "pixels up to 255"),
         (
             "1,T",
-            "int64[1] a = {0}, int64[1] b = {9000}, int64[1] c = {1}",
-            "r = Slice(x, a, b, c) y = Relu(r)",
+            "int64[1] a = {0}, int64[1] half = {4500}, int64[1] c = {1}",
+            "b = Add(half, half) r = Slice(x, a, b, c) y = Relu(r)",
             "16,384",
         ),
     ],

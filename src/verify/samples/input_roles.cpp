@@ -7,6 +7,7 @@
 #include "ir/interface.h"
 #include "ir/node.h"
 #include "ops/operands.h"
+#include "ops/traits.h"
 
 namespace onnxsmith {
 namespace {
@@ -22,10 +23,11 @@ bool passes_values_on(const Use& use) {
     case Op::Reshape:
     case Op::Slice:
     case Op::Squeeze:
+    case Op::StringNormalizer:
     case Op::Tile:
     case Op::Transpose:
     case Op::Unsqueeze: return use.slot == 0;
-    default: return false;
+    default: return use.slot == 0 && (use.node->op_type == "ArrayFeatureExtractor" || use.node->op_type == "Tokenizer");
   }
 }
 
@@ -54,9 +56,7 @@ InputRole::Kind kind_by_name(const Value& input) {
 
 void note_comparison(const Use& use, InputRole& role) {
   const Op op = use.node->op;
-  const bool compares =
-      op == Op::Equal || op == Op::Less || op == Op::LessOrEqual || op == Op::Greater || op == Op::GreaterOrEqual;
-  const Tensor* other = compares ? use.node->input(1 - use.slot).constant() : nullptr;
+  const Tensor* other = is_comparison(op) ? use.node->input(1 - use.slot).constant() : nullptr;
   constexpr std::uint64_t kLongestList = 64;
   if (other == nullptr || other->count() > kLongestList || !is_integer(other->dtype())) return;
   for (const std::int64_t number : other->ints()) {
@@ -105,28 +105,34 @@ std::optional<Cache> cache_by_name(const Value& input) {
 
 }  // namespace
 
+std::vector<Use> uses_reached_by(const Value& input) {
+  std::vector<Use> uses(input.uses().begin(), input.uses().end());
+  std::set<std::uint32_t> seen;
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const Node& node = *uses[i].node;
+    if (passes_values_on(uses[i]) && seen.insert(node.id()).second)
+      uses.insert(uses.end(), node.output().uses().begin(), node.output().uses().end());
+  }
+  return uses;
+}
+
 InputRole role_of(const Value& input) {
   InputRole role{kind_by_name(input)};
-  std::vector<const Value*> reached{&input};
-  std::set<std::uint32_t> seen;
-  for (size_t i = 0; i < reached.size(); ++i) {
-    for (const Use& use : reached[i]->uses()) {
-      const Node& node = *use.node;
-      if (passes_values_on(use) && seen.insert(node.id()).second) reached.push_back(&node.output());
-      if (const auto size = indexed_size(use); size > 0) {
-        role.table_size = std::min(*size, role.table_size.value_or(*size));
-        const Node* cast = node.input(0).producer_if(Op::Cast);
-        const Value& table = cast != nullptr ? cast->input(0) : node.input(0);
-        if (node.op != Op::GatherElements && node.op != Op::ScatterElements && table.stored &&
-            axis_of(node, 0).value_or(0) == 0)
-          role.tables.push_back(&table);
-      }
-      note_comparison(use, role);
-      role.becomes_float = role.becomes_float || node.op == Op::DequantizeLinear || node.op == Op::QLinearConv ||
-                           (node.op == Op::Cast && is_float(node.output().dtype()));
-      if (node.op_type == "GroupQueryAttention" && use.slot == 5) role.kind = InputRole::Kind::last_positions;
-      if (node.op_type == "GroupQueryAttention" && use.slot == 6) role.kind = InputRole::Kind::total_length;
+  for (const Use& use : uses_reached_by(input)) {
+    const Node& node = *use.node;
+    if (const auto size = indexed_size(use); size > 0) {
+      role.table_size = std::min(*size, role.table_size.value_or(*size));
+      const Node* cast = node.input(0).producer_if(Op::Cast);
+      const Value& table = cast != nullptr ? cast->input(0) : node.input(0);
+      if (node.op != Op::GatherElements && node.op != Op::ScatterElements && table.stored &&
+          axis_of(node, 0).value_or(0) == 0)
+        role.tables.push_back(&table);
     }
+    note_comparison(use, role);
+    role.becomes_float = role.becomes_float || node.op == Op::DequantizeLinear || node.op == Op::QLinearConv ||
+                         (node.op == Op::Cast && is_float(node.output().dtype()));
+    if (node.op_type == "GroupQueryAttention" && use.slot == 5) role.kind = InputRole::Kind::last_positions;
+    if (node.op_type == "GroupQueryAttention" && use.slot == 6) role.kind = InputRole::Kind::total_length;
   }
   return role;
 }

@@ -27,6 +27,9 @@ struct InputRole {
 
 InputRole role_of(const Value& input);
 
+// The uses of an input, and of the values into which its elements are only moved or cast.
+std::vector<Use> uses_reached_by(const Value& input);
+
 // An input that holds the keys or values of earlier tokens.
 struct Cache {
   const Value* input;

@@ -78,8 +78,9 @@ bool keeps_numbers(const Use& use) {
   return node.op == Op::Concat ||
          (use.slot == 0 &&
           (only_picks(node) || is_reshaping(node.op) || node.op == Op::Cast || node.op == Op::Identity ||
-           node.op == Op::Pad || node.op == Op::Resize || node.op == Op::Clip || node.op_type == "Imputer" ||
-           node.op_type == "ArrayFeatureExtractor" || node.op_type == "ImageScaler"));
+           node.op == Op::ReduceMax || node.op == Op::ReduceMin || node.op == Op::Pad || node.op == Op::Resize ||
+           node.op == Op::Clip || node.op_type == "Imputer" || node.op_type == "ArrayFeatureExtractor" ||
+           node.op_type == "ImageScaler"));
 }
 
 // Follows the node, if it is one more step of a normalisation.
@@ -187,7 +188,7 @@ Features marks_of(const Use& use) {
   const Node& node = *use.node;
   if (node.op_type.starts_with("TreeEnsemble")) return thresholds_of(node);
   if (node.op_type == "Binarizer") return {{node.real("threshold", 0)}};
-  if (node.op == Op::Less || node.op == Op::LessOrEqual || node.op == Op::Greater || node.op == Op::GreaterOrEqual) {
+  if (is_comparison(node.op) && node.op != Op::Equal) {
     const Numbers bounds = numbers_in(&node.input(1 - use.slot));
     return by_feature(bounds, std::ssize(bounds), true);
   }
@@ -200,6 +201,17 @@ Features marks_of(const Use& use) {
     if (scale) return {{*scale * (lowest + 42.5), *scale * (lowest + 212.5)}};
   }
   return centres_of(use);
+}
+
+Landmarks bounds_of(const Node& node) {
+  constexpr double kLargestBound = 1e4;
+  Landmarks bounds;
+  if (node.op != Op::Clip && node.op != Op::Min && node.op != Op::Max) return bounds;
+  for (const Value* operand : node.inputs()) {
+    const std::optional<double> bound = scalar_in(operand);
+    if (bound && std::abs(*bound) <= kLargestBound) bounds.push_back(*bound);
+  }
+  return bounds;
 }
 
 Features guessed_from_weights(const Use& use) {
@@ -255,17 +267,20 @@ InputScale merged(const std::vector<Features>& findings, const Value& input) {
 
 }  // namespace
 
-std::optional<InputScale> scale_of(const Value& input) {
+std::optional<InputScale> scale_of(const Value& input, const Value* other) {
   constexpr size_t kMostValues = 128;
   std::vector<Features> findings;
   std::vector<Features> guesses;
   std::vector<Affine> reached{{&input}};
-  std::set<std::uint32_t> seen;
-  for (size_t i = 0; i < reached.size() && i < kMostValues; ++i) {
+  if (other != nullptr) reached.push_back({other});
+  std::set<const Node*> seen;
+  for (size_t i = 0; i < reached.size() && i < (other != nullptr ? 2 : 1) * kMostValues; ++i) {
     const Affine here = reached[i];
     bool is_normalised = false;
     for (const Use& use : here.value->uses()) {
-      if (use.node->op == Op::Shape || use.node->op == Op::Size || !seen.insert(use.node->id()).second) continue;
+      if (use.node->op == Op::Shape || use.node->op == Op::Size || !seen.insert(use.node).second) continue;
+      if (const Landmarks bounds = bounds_of(*use.node); other != nullptr && !bounds.empty())
+        findings.push_back(around({bounds}, here));
       if (Affine next = here; keeps_numbers(use) || step(next, use)) {
         for (const Value* output : use.node->outputs()) {
           if (output != nullptr) reached.push_back({output, next.factor, next.offset});

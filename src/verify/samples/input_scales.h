@@ -20,6 +20,8 @@ struct InputScale {
 
 // From what the graph does to the input first: a division, a mean that is taken off, thresholds, centres or a
 // quantization. Nothing if that says nothing beyond [-1, 1).
-std::optional<InputScale> scale_of(const Value& input);
+// `other` is the same input in a model that this one is compared with. Its graph is read too, and the bounds at which
+// either clips are passed, since only one of them may do so.
+std::optional<InputScale> scale_of(const Value& input, const Value* other = nullptr);
 
 }  // namespace onnxsmith

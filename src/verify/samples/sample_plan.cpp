@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "analysis/cost.h"
+#include "analysis/summary.h"
 #include "tensor/identity.h"
+#include "verify/samples/special_lengths.h"
 #include "verify/samples/workload.h"
 
 namespace onnxsmith {
@@ -46,6 +48,11 @@ class Planner {
     add_defaults(ordinary);
     add_range_probes(ordinary);
     add_size_probes();
+    if (sampler_.other_graph() != nullptr) {
+      add_special_lengths();
+      add_special_values();
+      if (is_affordable(ordinary.front(), budget_ / 4)) add_extreme_probes(ordinary);
+    }
     return std::move(wishes_);
   }
 
@@ -136,7 +143,13 @@ class Planner {
     const SizePlan& known = basis_.shapes.plan;
     std::vector<std::optional<SampleShapes>> ladder;
     if (basis_.shapes.free_extents == 0) {
-      for (const std::int64_t rows : {1031, 257, 33}) ladder.push_back(sized(rows, known.extent, known.extent_step));
+      // Many rows are for small ones, such as those of a table of features.
+      constexpr double kMostRowElements = 1 << 21;
+      const double row = usual_.largest_elements / static_cast<double>(known.batch);
+      for (const std::int64_t rows : {1031, 257, 33}) {
+        if (rows == 33 || row * static_cast<double>(rows) <= kMostRowElements)
+          ladder.push_back(sized(rows, known.extent, known.extent_step));
+      }
     } else {
       const bool is_one_length = basis_.shapes.free_extents == 1;
       const std::int64_t step = known.extent_step == 0 ? 0 : -6;
@@ -230,6 +243,61 @@ class Planner {
       SizePlan plan = basis_.shapes.plan;
       plan.empty_dim = dim;
       probe("an empty dim", shapes_for(sampler_.model(), fixed_, plan), std::max(budget_, usual_.work));
+    }
+  }
+
+  void add_special_lengths() {
+    constexpr size_t kMostLengths = 4;
+    std::set<std::int64_t> lengths = special_lengths_of(graph());
+    lengths.merge(special_lengths_of(*sampler_.other_graph()));
+    const SizePlan& known = basis_.shapes.plan;
+    size_t added = 0;
+    for (auto length = lengths.rbegin(); length != lengths.rend() && added < kMostLengths; ++length) {
+      const std::optional<SampleShapes> sizes =
+          basis_.shapes.free_extents > 0 ? sized(1, *length, 0) : sized(*length, known.extent, known.extent_step);
+      if (!sizes || sizes->shapes == basis_.shapes.shapes || !is_affordable(sizes->shapes, budget_)) continue;
+      next_index_ += next_index_ % 2;
+      add("a length that a graph singles out", {sizes->shapes}, basis_.how);
+      ++added;
+    }
+  }
+
+  void add_special_values() {
+    const auto add_some = [&](std::string_view kind, Draw::Quirk quirk) {
+      Draw how = natural();
+      how.quirk = quirk;
+      const auto count = static_cast<int>(std::clamp(budget_ / 16 / usual_.work, 1.0, 8.0));
+      for (int i = 0; i < count; ++i) add(kind, {basis_.shapes.shapes}, how);
+    };
+    // In 16 bits, a number on a threshold falls to either side.
+    const bool is_rounded = has_half_floats(graph().model()) || has_half_floats(sampler_.other_graph()->model());
+    const auto has_numbers = [](const Sampler::Input& input) {
+      return input.role.kind == InputRole::Kind::data && (!input.special.numbers.empty() || input.special.meets_trees);
+    };
+    if (!is_rounded && any_input(has_numbers))
+      add_some("numbers that a graph singles out", Draw::Quirk::special_numbers);
+    if (any_input([](const Sampler::Input& input) { return input.special.may_be_nan && is_float(input.dtype); }))
+      add_some("missing numbers", Draw::Quirk::missing_numbers);
+  }
+
+  void add_extreme_probes(const std::vector<InputShapes>& shapes) {
+    static constexpr std::pair<std::string_view, SampleRange> kRanges[] = {
+        {"zeros", {0, 0}}, {"tiny numbers", {-3e-3, 3e-3}}, {"large numbers", {-30, 30}}};
+    Draw how = basis_.how;
+    if (any_input([](const Sampler::Input& input) {
+          return input.role.kind == InputRole::Kind::mask && input.value->rank() == 2;
+        })) {
+      how.quirk = Draw::Quirk::left_padding;
+      add("padding on the left", {basis_.shapes.shapes}, how, SampleRole::probe);
+    }
+    if (!any_input([](const Sampler::Input& input) {
+          return is_float(input.dtype) && input.role.kind == InputRole::Kind::data;
+        }))
+      return;
+    how = basis_.how;
+    for (const auto& [kind, range] : kRanges) {
+      how.floats = range;
+      add(kind, shapes, how, SampleRole::probe);
     }
   }
 

@@ -74,7 +74,7 @@ SampleRange range_of_integers(const Sampler::Input& input, const Draw& how) {
 }
 
 // Turns numbers from [0, 1) into what each feature expects.
-void place_among(const InputScale& scale, const Ints& shape, std::vector<double>& numbers) {
+void place_among(const InputScale& scale, const Ints& shape, bool hits_landmarks, std::vector<double>& numbers) {
   const bool has_axis = scale.features.size() > 1 && scale.axis < shape.size();
   const std::uint64_t run = has_axis ? *element_count(std::span(shape).subspan(scale.axis + 1)) : 1;
   const std::uint64_t size = has_axis ? shape[scale.axis] : 1;
@@ -82,7 +82,7 @@ void place_among(const InputScale& scale, const Ints& shape, std::vector<double>
     const Landmarks& marks = scale.features[i / run % size % scale.features.size()];
     const double place = numbers[i] * static_cast<double>(marks.size() - 1);
     const auto below = static_cast<size_t>(place);
-    numbers[i] = std::lerp(marks[below], marks[below + 1], place - std::floor(place));
+    numbers[i] = std::lerp(marks[below], marks[below + 1], hits_landmarks ? 0 : place - std::floor(place));
   }
 }
 
@@ -118,6 +118,40 @@ void place_ids(const Sampler::Input& input, const Draw& how, std::vector<double>
     numbers[i] = static_cast<double>(ids[(first + i / step) % ids.size()]);
 }
 
+std::vector<std::string> draw_words(const std::vector<std::string>& known, std::uint64_t count, Dice& dice) {
+  std::vector<std::string> words(count);
+  for (std::string& word : words) {
+    const std::uint64_t length = 1 + dice() % 3;
+    const bool is_known = !known.empty() && dice() % 4 != 0;
+    word = is_known ? known[dice() % known.size()] : std::string(length, static_cast<char>('a' + dice() % 26));
+    if (!is_known && length == 3) word.front() += 'A' - 'a';
+  }
+  return words;
+}
+
+// Puts the picks in place of about one in `rarity` of the numbers, as far as the input can hold them.
+void sprinkle(const Sampler::Input& input, std::vector<double> picks, std::uint64_t rarity,
+              std::vector<double>& numbers, Dice& dice) {
+  const SampleRange held =
+      input.role.table_size ? SampleRange{0, static_cast<double>(*input.role.table_size)} : range_of_type(input.dtype);
+  if (!is_float(input.dtype))
+    std::erase_if(picks, [&](double pick) { return pick != std::floor(pick) || pick < held.low || pick >= held.high; });
+  if (picks.empty()) return;
+  const bool is_small = numbers.size() < rarity;
+  for (double& number : numbers) {
+    if (dice() % (is_small ? 2 : rarity) == 0) number = picks[dice() % picks.size()];
+  }
+}
+
+void place_special_values(const Sampler::Input& input, const Draw& how, std::vector<double>& numbers, Dice& dice) {
+  if (input.range || input.dtype == DType::boolean) return;
+  const SpecialValues& special = input.special;
+  if (how.integers == Draw::Integers::varied || how.integers == Draw::Integers::notable)
+    sprinkle(input, {special.categories.begin(), special.categories.end()}, 2, numbers, dice);
+  if (how.quirk == Draw::Quirk::special_numbers) sprinkle(input, special.numbers, 3, numbers, dice);
+  if (how.quirk == Draw::Quirk::missing_numbers && special.may_be_nan) sprinkle(input, {NAN}, 4, numbers, dice);
+}
+
 Tensor other_than(const Tensor& usual, Dice& dice) {
   std::vector<double> numbers = usual.doubles();
   for (double& number : numbers) {
@@ -146,8 +180,9 @@ std::string describe(const Feeds& feeds, const Recipe& recipe) {
 
 }  // namespace
 
-Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* target, const InputShapes& shared_dims)
+Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* target, const OtherModel& other)
     : model_(model),
+      other_graph_(other.graph),
       seed_(options.seed),
       target_(target),
       caches_(caches_of(model.graph())),
@@ -159,7 +194,7 @@ Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* targe
     check_shape_fits(input_named(graph, name, "--sample-shape"), shape, "--sample-shape");
   for (const auto& [name, range] : options.sample_ranges)
     check_range(input_named(graph, name, "--sample-range"), range);
-  fixed_shapes_.insert(shared_dims.begin(), shared_dims.end());
+  fixed_shapes_.insert(other.dims.begin(), other.dims.end());
 
   constexpr std::uint64_t kLargestSetting = 4096;
   constexpr size_t kMostSettings = 16;
@@ -173,7 +208,12 @@ Sampler::Sampler(Model& model, const VerifyOptions& options, const Target* targe
   for (const Value* value : required_inputs(graph)) {
     const Type& held = unwrapped(*value);
     const Type& type = held.kind == Type::Kind::sequence && held.element ? *held.element : held;
-    Input input{value, type.is_tensor() ? type.dtype : DType::undefined, role_of(*value), scale_of(*value)};
+    const Value* partner = other.graph != nullptr ? find_input(*other.graph, other.names(value->name())) : nullptr;
+    Input input{value, type.is_tensor() ? type.dtype : DType::undefined, role_of(*value), scale_of(*value, partner),
+                special_values_of(partner != nullptr ? std::vector{value, partner} : std::vector{value})};
+    for (const std::int64_t number : partner != nullptr ? role_of(*partner).compared_with : Ints()) {
+      if (std::ranges::count(input.role.compared_with, number) == 0) input.role.compared_with.push_back(number);
+    }
     if (const auto range = options.sample_ranges.find(value->name()); range != options.sample_ranges.end())
       input.range = range->second;
     if (const auto promise = options.assume_values.find(value->name()); promise != options.assume_values.end()) {
@@ -245,7 +285,12 @@ std::optional<std::vector<double>> Sampler::bookkeeping(const Input& input, cons
   if (kind == Kind::mask && (shape.size() > 2 || (input.dtype == DType::boolean && tokens_ == nullptr))) {
     for (double& number : numbers) number = static_cast<double>(dice() % 2);
   } else if (kind == Kind::mask) {
-    if (pads) std::fill(numbers.end() - (row - kept_of(row)), numbers.end(), 0);
+    const std::int64_t padding = row - kept_of(row);
+    if (how.quirk == Draw::Quirk::left_padding) {
+      std::fill_n(numbers.end() - row, padding, 0);
+    } else if (pads) {
+      std::fill_n(numbers.end() - padding, padding, 0);
+    }
   } else if (kind == Kind::positions) {
     const std::int64_t limit = std::max<std::int64_t>(input.role.table_size.value_or(INT64_MAX), 1);
     for (size_t i = 0; i < numbers.size(); ++i)
@@ -265,14 +310,7 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
   const Ints& shape = recipe.shapes.at(input.value->name());
   const std::uint64_t count = *element_count(shape);
   Dice dice(hash_mix(hash_bytes(input.value->name(), seed_), how.index + item + (how.salt << 32)));
-  if (input.dtype == DType::string) {
-    std::vector<std::string> words(count);
-    for (std::string& word : words) {
-      const std::uint64_t length = 1 + dice() % 3;
-      word = std::string(length, static_cast<char>('a' + dice() % 26));
-    }
-    return {shape, std::move(words)};
-  }
+  if (input.dtype == DType::string) return {shape, draw_words(input.special.words, count, dice)};
   if (input.is_switch) {
     // A merged decoder asks whether its cache holds anything.
     const bool tells_of_cache = !recipe.given.empty() && !caches_.empty() && input.dtype == DType::boolean;
@@ -298,11 +336,12 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
   const bool is_whole = !is_float(input.dtype);
   std::vector<double> numbers = how.has_waves && !input.role.table_size ? waves(shape, dice) : white_noise(shape, dice);
   if (uses_scale(input, how)) {
-    place_among(*input.scale, shape, numbers);
+    place_among(*input.scale, shape, input.special.meets_trees && how.quirk == Draw::Quirk::special_numbers, numbers);
     const SampleRange whole =
         is_whole ? range_of_type(input.dtype) : SampleRange{-largest_finite(input.dtype), largest_finite(input.dtype)};
     for (double& number : numbers)
       number = std::clamp(is_whole ? std::round(number) : number, whole.low, whole.high - 1);
+    place_special_values(input, how, numbers, dice);
     return Tensor::from_doubles(input.dtype, shape, numbers);
   }
   const bool holds_pixels = how.scale == Draw::Scale::pixels && is_picture(*input.value);
@@ -316,6 +355,7 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
     number = range.low + (is_whole ? std::floor(offset) : offset);
   }
   if (is_integer(input.dtype) && !input.range) place_ids(input, how, numbers);
+  place_special_values(input, how, numbers, dice);
   return Tensor::from_doubles(input.dtype, shape, numbers);
 }
 

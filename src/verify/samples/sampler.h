@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/renaming.h"
 #include "onnxsmith/options.h"
 #include "targets/target.h"
 #include "verify/samples/input_roles.h"
@@ -7,6 +8,7 @@
 #include "verify/samples/sample.h"
 #include "verify/samples/sample_files.h"
 #include "verify/samples/sample_shapes.h"
+#include "verify/samples/special_values.h"
 #include "verify/samples/textures.h"
 
 namespace onnxsmith {
@@ -27,11 +29,19 @@ struct Draw {
     pixels,   // from 0 to 255 in pictures
   };
 
+  enum class Quirk {
+    none,
+    special_numbers,  // among the others
+    missing_numbers,  // NaN, where the graph looks for it
+    left_padding,
+  };
+
   size_t index = 0;  // successive draws differ, and take the two sides of each switch in turn
   SampleRange floats{-1, 1};
   Integers integers = Integers::varied;
   bool flips_switches = true;
   Scale scale = Scale::plain;
+  Quirk quirk = Quirk::none;
   bool has_waves = false;
   bool overrides_defaults = false;
   std::int64_t first_row = 0;
@@ -50,6 +60,13 @@ struct Recipe {
   std::string_view kind;  // for its description
 };
 
+// The model that the sampled one is compared with, where that is known from the start.
+struct OtherModel {
+  const Graph* graph = nullptr;
+  Renaming names;    // of its inputs
+  InputShapes dims;  // those that it has fixed
+};
+
 // Makes inputs for a model, the same ones for the same seed on every machine.
 class Sampler {
  public:
@@ -58,6 +75,7 @@ class Sampler {
     DType dtype;
     InputRole role;
     std::optional<InputScale> scale;
+    SpecialValues special;
     std::optional<SampleRange> range;
     // A single bool, or a single integer that is compared with constants.
     bool is_switch;
@@ -65,10 +83,11 @@ class Sampler {
   };
 
   // Throws usage errors for options that do not fit the model. With a `target`, every other draw is of the form that it
-  // would feed. `shared_dims` are those that the other model has fixed.
-  Sampler(Model& model, const VerifyOptions& options, const Target* target, const InputShapes& shared_dims);
+  // would feed.
+  Sampler(Model& model, const VerifyOptions& options, const Target* target, const OtherModel& other);
 
   Model& model() const { return model_; }
+  const Graph* other_graph() const { return other_graph_; }
   // Those that have no default.
   const std::vector<Input>& inputs() const { return inputs_; }
   // Those that have one, and are small enough to be settings and no weights.
@@ -99,6 +118,7 @@ class Sampler {
                                                  const Lengths& lengths, Dice& dice) const;
 
   Model& model_;
+  const Graph* other_graph_;
   std::uint64_t seed_;
   const Target* target_;
   std::vector<Input> inputs_;

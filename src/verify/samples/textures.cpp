@@ -64,7 +64,10 @@ std::vector<double> waves(const Ints& shape, Dice& dice) {
     }
     // It is folded back into the range, since clipping would make many elements equal.
     number = std::min(0.5 + 0.5 * gain * triangle(0.75 + level / 4), 1 - 0x1p-24);
-    for (size_t axis = shape.size(); axis-- > 0 && ++place[axis] == shape[axis];) place[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++place[axis] < shape[axis]) break;
+      place[axis] = 0;
+    }
   }
   return numbers;
 }
