@@ -30,5 +30,7 @@ def test_case(path, flags, tmp_path):
     if not case.get("skip_run"):
         judging.check_values(case, path.parent / case.get("reference", source.name), result.output)
         assert result.verdict["status"] == ("skipped" if flags else case.get("verdict", "verified")), result.verdict
-    assert result.verdict["limits"] == []
+    limits = result.verdict["limits"]
+    assert bool(limits) == ("limit" in case and not flags), limits
+    assert all(case["limit"] in limit for limit in limits)
     judging.check_gains(case, result.model, result.output)

@@ -113,14 +113,17 @@ TEST_F(WrongRule, SaturationDoesNotHideIt) {
   EXPECT_NE(failure_of(graph).find("differs from the input at value"), std::string::npos);
 }
 
-TEST_F(WrongRule, ATieIsNoDifferenceButAWrongChoiceIs) {
-  const std::string head =
-      "g (float[9,1] x) => (int64[9] y) <float[2] nudge = {1, 1.000001}> { p = Concat<axis = 1>(x, x) ";
-  const std::string tail = " y = ArgMax<axis = 1, keepdims = 0>(t) }";
-  EXPECT_NE(failure_of(head + "a = Abs(x) t = Concat<axis = 1>(x, a)" + tail).find("differs"), std::string::npos);
-  const Verification verdict = run(head + "m = Mul(p, nudge) t = Neg(m)" + tail).verification;
+TEST_F(WrongRule, ARareTieIsNoDifferenceButManyTiesAndAWrongChoiceAre) {
+  const std::string head = R"(g (float[999,1] x) => (int64[999] y)
+      <float[2] nudge = {1, 1.000001}, float first = {-3}, float one = {1}, float end = {996}, int64[1] last = {1}> {
+      steps = Range(first, end, one) rises = Relu(steps) gaps = Unsqueeze(rises, last) )";
+  const std::string tail =
+      " p = Concat<axis = 1>(x, b) m = Mul(p, nudge) t = Neg(m) y = ArgMax<axis = 1, keepdims = 0>(t) }";
+  EXPECT_NE(failure_of(head + "b = Abs(x)" + tail).find("differs"), std::string::npos);
+  EXPECT_NE(failure_of(head + "b = Identity(x)" + tail).find("too many for near ties"), std::string::npos);
+  const Verification verdict = run(head + "b = Add(x, gaps)" + tail).verification;
   EXPECT_EQ(verdict.status, VerificationStatus::verified);
-  EXPECT_NE(verdict.notes.at(0).find("near tie"), std::string::npos);
+  EXPECT_NE(testing::PrintToString(verdict.notes).find("near tie"), std::string::npos);
 }
 
 }  // namespace
