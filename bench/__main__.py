@@ -6,11 +6,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import nodes, verifying, weights
+from bench import converting, nodes, verifying, weights
 from bench.faults import suite as faults
 from bench.peers import suite as peers
 
-SUITES = {"peers": peers, "weights": weights, "nodes": nodes, "verifying": verifying, "faults": faults}
+SUITES = {
+    "peers": peers,
+    "weights": weights,
+    "nodes": nodes,
+    "verifying": verifying,
+    "converting": converting,
+    "faults": faults,
+}
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")

@@ -1,4 +1,4 @@
-"""python -m bench.models exported|trained FOLDER: exports that group of models into the folder.
+"""python -m bench.models exported|segmentation|trained FOLDER: exports that group of models into the folder.
 
 Beside each NAME.onnx goes how to feed it: NAME.json with shapes and ranges, or real inputs as NAME.N.npz.
 """
@@ -41,8 +41,8 @@ def place(name: str) -> Path:
 
 warnings.simplefilter("ignore")
 torch.set_num_threads(1)
-if sys.argv[1] == "exported":
-    for export in ARCHITECTURES:
+if sys.argv[1] != "trained":
+    for export in ARCHITECTURES if sys.argv[1] == "exported" else [twin_swin.swin_matting_1024]:
         path = place(export.__name__)
         torch.manual_seed(SEED)
         path.with_suffix(".json").write_text(json.dumps(asdict(export(path))))

@@ -99,10 +99,9 @@ class TwinSwin(nn.Module):
         return resize(self.head(merged), scale_factor=4.0, mode="bilinear").sigmoid()
 
 
-def twin_swin(path: Path) -> InputSpec:
+def twin_swin(path: Path, side: int = 576, width: int = 64) -> InputSpec:
     """A Swin backbone run at two scales, weights stored once per call, masks folded; static."""
-    side = 576
-    model = randomize(TwinSwin(side))
+    model = randomize(TwinSwin(side, width))
     image = torch.randn(1, 3, side, side)
     calibrate_batch_norms(model, image)  # This eager pass also fills the mask caches.
     # The exporter merges equal initializers unless they are also graph inputs, so ask for that
@@ -114,4 +113,6 @@ def twin_swin(path: Path) -> InputSpec:
     return InputSpec([{"image": [1, 3, side, side]}])
 
 
-# Classical machine learning
+def swin_matting_1024(path: Path) -> InputSpec:
+    """The same at the size of BiRefNet and MVANet, with the width of Swin-T."""
+    return twin_swin(path, side=1024, width=96)

@@ -33,18 +33,14 @@ def compare_placement(tool: Path, path: Path) -> str:
     return f"{len(nodes)} | {len(predicted & actual)} | {len(predicted - actual)} | {len(missed)}"
 
 
-def compare_errors(original: Path, single: Path, half: Path) -> str:
-    """Errors against the float32 model on the CPU, on the same inputs."""
+def compare_errors(original: Path, single: Path, half: Path, verdict: Any) -> str:
+    """Errors against the float32 model on the CPU, and between them the one that verification simulated."""
     hints = original.with_suffix(".json")
     case = json.loads(hints.read_text()) if hints.exists() else {}
     feeds = oracle.make_feeds(oracle.load(original), case, (case.get("shapes") or [{}])[0], seed=0)
     expected = oracle.run(original, [feeds])
-    results = [
-        [session(str(single)).run(None, feeds)],
-        oracle.run(half, [feeds], "rounded"),
-        [session(str(half)).run(None, feeds)],
-    ]
-    return " | ".join(f"{oracle.error(expected, result):.0e}" for result in results)
+    errors = [oracle.error(expected, [session(str(path)).run(None, feeds)]) for path in (single, half)]
+    return f"{errors[0]:.0e} | {verdict['max_error']:.1e} | {errors[1]:.1e} | {len(verdict['limits'])}"
 
 
 def main() -> None:
@@ -52,14 +48,16 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path, help="NAME.json beside one may give its shapes and ranges")
     parser.add_argument("--tool", type=Path, default=Path("build/release/bin/onnxsmith"))
     arguments = parser.parse_args()
-    print("| model | nodes | on the CPU, as predicted | wrongly predicted | missed | fp32 | fp16, simulated | fp16 |")
-    print("| --- " * 8 + "|")
+    placement = "nodes | on the CPU, as predicted | wrongly predicted | missed"
+    print(f"| model | {placement} | fp32 | fp16, simulated | fp16 | limits |")
+    print("| --- " * 9 + "|")
     for model in arguments.models:
         with tempfile.TemporaryDirectory() as folder:
             single, half = Path(folder, "fp32.onnx"), Path(folder, "fp16.onnx")
             report_of(arguments.tool, "optimize", model, "-o", single, "--target", "webgpu", "--no-verify")
-            report_of(arguments.tool, "optimize", model, "-o", half, "--target", "webgpu", "--precision", "fp16")
-            errors = compare_errors(model, single, half) if half.exists() else "| not converted |"
+            flags = ["--target", "webgpu", "--precision", "fp16", "--freeze-initializers"]
+            verdict = report_of(arguments.tool, "optimize", model, "-o", half, *flags)["models"][0]["verification"]
+            errors = compare_errors(model, single, half, verdict) if half.exists() else "| not converted | |"
             print(f"| {model.stem} | {compare_placement(arguments.tool, single)} | {errors} |", flush=True)
 
 

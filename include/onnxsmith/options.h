@@ -20,7 +20,7 @@ struct SampleRange {
 };
 
 // What decides whether an output agrees. docs/verification.md defines each, and its tolerance.
-enum class Measure { max_error, channel_error, cosine, kl, top1, snr, function };
+enum class Measure { max_error, channel_error, cosine, kl, top1, snr, function, spectrum };
 
 // One output on one sample.
 struct OutputPair {

@@ -181,8 +181,9 @@ def optimize(
         ir_version: Set the IR version, for a runtime that refuses a newer one.
         narrow_doubles: Compute in float32 what is float64.
         remove_zipmap: Give a classifier's scores as a tensor, not as maps.
-        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", or a function from the
-            expected and the actual array to an error or to whether they agree. A dict gives one for each output.
+        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", "spectrum", or a function
+            from the expected and the actual array to an error or to whether they agree. A dict gives one for each
+            output.
         image_norm: How images become floats: "unit", "signed", "imagenet", "clip", "raw", or (mean, deviation).
         custom_ops: Libraries with the kernels of custom operators.
     """
@@ -291,8 +292,9 @@ def compare(
         runtime_library: The libonnxruntime.so to run with.
         provider: An execution provider of that runtime.
         report: Also write the report as this HTML page.
-        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", or a function from the
-            expected and the actual array to an error or to whether they agree. A dict gives one for each output.
+        measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", "spectrum", or a function
+            from the expected and the actual array to an error or to whether they agree. A dict gives one for each
+            output.
         image_norm: How images become floats: "unit", "signed", "imagenet", "clip", "raw", or (mean, deviation).
         custom_ops: Libraries with the kernels of custom operators.
     """

@@ -50,6 +50,13 @@ Dim einsum_multiply_adds(const Node& node) {
   return count;
 }
 
+std::optional<std::int64_t> nominal_count(const Dim& count) {
+  constexpr std::int64_t kNominalSize = 128;
+  return count
+      .substituted([](const Symbol& symbol) { return Dim(std::max(symbol.at_least, std::int64_t{kNominalSize})); })
+      .constant();
+}
+
 }  // namespace
 
 Dim multiply_adds(const Node& node) {
@@ -80,12 +87,16 @@ Dim multiply_adds(const Node& node) {
 }
 
 double nominal_multiply_adds(const Node& node) {
-  constexpr std::int64_t kNominalSize = 128;
-  const std::optional<std::int64_t> count =
-      multiply_adds(node)
-          .substituted([](const Symbol& symbol) { return Dim(std::max(symbol.at_least, std::int64_t{kNominalSize})); })
-          .constant();
+  const std::optional<std::int64_t> count = nominal_count(multiply_adds(node));
   return count >= 0 ? static_cast<double>(*count) : weight_elements(node);
+}
+
+std::int64_t nominal_terms(const Node& node) {
+  if (node.op == Op::Conv) return nominal_count(elements_of(node.input(1), 1)).value_or(1);
+  if (node.op == Op::MatMul && node.input(1).rank() >= 2) return nominal_count(size_of(node.input(1), -2)).value_or(1);
+  const std::int64_t products = nominal_count(multiply_adds(node)).value_or(0);
+  const std::int64_t results = nominal_count(elements_of(node.output())).value_or(0);
+  return results > 0 ? std::max<std::int64_t>(products / results, 1) : 1;
 }
 
 double weight_elements(const Node& node) {

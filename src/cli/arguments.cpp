@@ -108,7 +108,7 @@ void add_sample_flags(Flags& flags, VerifyOptions& options) {
       "--tolerance", [&](const Texts& given) { parse_tolerances(given, options); }, "[OUTPUT=]X",
       "Largest error, as a share of an output's magnitude (default: 1e-3; 1e-2 with 16-bit floats)");
   flags.named("--measure", options.measure, parse_measures, "[OUTPUT=]NAME",
-              "What decides: max-error, channel-error, cosine, kl, top1 or snr");
+              "What decides: max-error, channel-error, cosine, kl, top1, snr or spectrum");
   options.measure_function = measure_of_caller();
   flags.parsed("--seed", options.seed, parse_seed, "N", "Seed of the random samples");
   flags.named("--sample-shape", options.sample_shapes, parse_shapes, "NAME=1,3,8,8", "The shape of an input's samples");

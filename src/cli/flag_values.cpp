@@ -206,6 +206,7 @@ std::map<std::string, Measure> parse_measures(std::string_view flag, const std::
                                                           {"top1agreement", Measure::top1},
                                                           {"snr", Measure::snr},
                                                           {"snrdb", Measure::snr},
+                                                          {"spectrum", Measure::spectrum},
                                                           {"function", Measure::function}};
   std::map<std::string, Measure> measures;
   for (const std::string& text : texts) {
@@ -216,7 +217,8 @@ std::map<std::string, Measure> parse_measures(std::string_view flag, const std::
     const auto found = by_spelling.find(spelling);
     if (found == by_spelling.end())
       fail_usage(
-          "{} {} names no measure\nGive max-error, channel-error, cosine, kl, top1 or snr, alone or as OUTPUT=NAME.",
+          "{} {} names no measure\nGive max-error, channel-error, cosine, kl, top1, snr or spectrum, alone or as "
+          "OUTPUT=NAME.",
           flag, quote(text));
     measures[sign != std::string::npos ? text.substr(0, sign) : ""] = found->second;
   }

@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "cli/text_tables.h"
 #include "cli/verdict_text.h"
+#include "precision/kept_nodes.h"
 
 namespace onnxsmith::cli {
 namespace {
@@ -111,7 +112,11 @@ std::string full_report(const OptimizeReport& report, bool verbose) {
   const ModelSummary& after = report.after;
   const std::string target =
       report.written ? " -> " + printable(report.output.string()) : " (dry run: nothing was written)";
-  std::string text = styled(printable(report.input.string()) + target, Style::bold) + "\n\n";
+  std::string text = styled(printable(report.input.string()) + target, Style::bold);
+  if (report.precision &&
+      std::ranges::count(report.precision->kept_fp32, kept_for::kInputWeights, &Fp32Region::reason) > 0)
+    text += styled(": weights that are also inputs stay in float32; add --freeze-initializers", Style::yellow);
+  text += "\n\n";
   text += styled(row("", "before", "after"), Style::dim) + "\n";
   text += before_and_after(before, after, verbose) + "\n" + change_rows(report, verbose) + "\n";
   for (const std::string& explanation : report.explanations) text += printable(explanation) + "\n";

@@ -90,11 +90,14 @@ class Job {
  private:
   void make_result() {
     read();
-    if (is_verifying())
-      baseline_.emplace(input_.repaired->clone(), input_, options_,
-                        half_type_of(options_) ? Purpose::narrowing : Purpose::rewriting,
-                        half_type_of(options_).has_value());
-
+    if (is_verifying()) {
+      // Nothing proves a user's rule, so it gets the samples with which any two models are compared.
+      const bool has_users_rules = std::ranges::any_of(rules_, [](const Rule& rule) { return rule.info.is_users; });
+      baseline_.emplace(
+          input_.repaired->clone(), input_, options_, half_type_of(options_) ? Purpose::narrowing : Purpose::rewriting,
+          half_type_of(options_).has_value(),
+          OtherModel{has_users_rules && !half_type_of(options_) ? &input_.repaired->model.graph() : nullptr});
+    }
     progress("simplifying", 0);
     transform([&](const Rule& rule, const Node& root, const Decline& decline) {
       watch_.note(rule, root, decline);
@@ -196,7 +199,10 @@ class Job {
     report_.verification = verifier().check(candidate());
   }
 
+  ConversionResult conversion_result() const { return {staged_->size(), report_.verification.max_error}; }
+
   void convert_and_verify() {
+    const std::uint64_t simplified_bytes = staged_->size();
     staged_.reset();
     work_.reset();
     faulty_.reset();
@@ -206,14 +212,16 @@ class Job {
       return;
     }
     CalibrationSet samples(verifier());
-    const Trials trials{*simplified_, plan, [&](Context& trial) { pipeline_->run(Stage::declare, trial); }, verifier(),
-                        samples};
+    const Trials trials{*simplified_, plan,    [&](Context& trial) { pipeline_->run(Stage::declare, trial); },
+                        verifier(),   samples, [&](std::string_view stage, double done) { progress(stage, done); }};
+    std::optional<ConversionResult> fullest;
     const auto convert = [&](const MeasuredReasons& reasons) -> const Verification& {
       convert_keeping(reasons);
+      if (!fullest) fullest = conversion_result();
       return report_.verification;
     };
-    convert_until_verified(trials, options_, convert,
-                           [&](std::string_view stage, double done) { progress(stage, done); });
+    convert_until_verified(trials, options_, convert);
+    cost_of_tolerance_ = cost_of_tolerance(options_, simplified_bytes, *fullest, conversion_result());
     if (const std::optional<std::string> note = samples.note()) report_.verification.notes.push_back(*note);
   }
 
@@ -300,6 +308,7 @@ class Job {
       report_.warnings.emplace_back(
           "ONNX text has no place for the doc strings and metadata of nodes and values, so they were left out");
     report_.suggestions = suggestions_for(*work_);
+    if (cost_of_tolerance_) report_.suggestions.push_back(*cost_of_tolerance_);
     if (changes_precision()) report_precision(work_->model, options_, pipeline_->kept_regions(), report_);
     if (options_.target.empty()) return;
     report_.target = assess(*work_, input_.target, file_facts(work_->model), report_.findings);
@@ -345,6 +354,7 @@ class Job {
   std::optional<StagedModel> staged_;
   RuleWatch watch_;
   std::optional<Withdrawal> faulty_;
+  std::optional<std::string> cost_of_tolerance_;
 };
 
 OptimizeReport run_job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,

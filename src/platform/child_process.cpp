@@ -98,9 +98,9 @@ Channel connect_to_parent(std::uint64_t memory_limit) {
   setrlimit(RLIMIT_DATA, &memory);
   const rlimit no_core_file{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
-  // A runtime frees and allocates large blocks for every node, and fresh pages cost it a tenth of its time.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 96 << 20);
+  // Without this, glibc would take fresh pages for most tensors that are too small for the BlockCache.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   return Channel(Descriptor(STDIN_FILENO));
 }
 

@@ -7,7 +7,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "analysis/cost.h"
 #include "ops/data_flow.h"
 #include "ops/operands.h"
 #include "ops/runtime_schema.h"
@@ -21,14 +20,10 @@ namespace {
 constexpr float kMaskSize = 1e4F;
 // Up to here a running sum in float16 still counts ones.
 constexpr std::int64_t kLongestSum = 2048;
+// In a 16-bit accumulator, more terms of one sign overflow, or lose their last digits in the same direction.
+constexpr std::int64_t kLongestAverage = 64;
 
 bool is_among(Op op, std::initializer_list<Op> ops) { return std::ranges::find(ops, op) != ops.end(); }
-
-// Its result is of ordinary size, whatever its input's is.
-bool bounds_result(const Node& node) {
-  return is_among(node.op, {Op::Softmax, Op::LogSoftmax, Op::Sigmoid, Op::Tanh, Op::HardSigmoid, Op::Erf, Op::Sin,
-                            Op::Cos, Op::Log, Op::Sign});
-}
 
 bool is_square(const Node& node) {
   return (node.op == Op::Pow && scalar_in(&node.input(1)).value_or(2) > 1) ||
@@ -37,8 +32,8 @@ bool is_square(const Node& node) {
 
 class HazardFinder {
  public:
-  HazardFinder(Graph& graph, DType half, KeptNodes& kept)
-      : half_(half), kept_(kept), origins_(graph.model().value_id_limit()) {
+  HazardFinder(Graph& graph, DType half, bool sums_in_half, KeptNodes& kept)
+      : half_(half), sums_in_half_(sums_in_half), kept_(kept), origins_(graph.model().value_id_limit()) {
     collect(graph);
   }
 
@@ -52,8 +47,8 @@ class HazardFinder {
       check_coordinates(*node);
       check_powers(*node);
       check_sum(*node);
+      if (sums_in_half_) check_average(*node);
       check_spectrum(*node);
-      check_choice(*node);
       check_draw(*node);
       const bool widens =
           node->op == Op::Cast && is_half(node->input(0).dtype()) && node->output().dtype() == DType::float32;
@@ -95,23 +90,6 @@ class HazardFinder {
         if (reader.is_result() || !(&reader != use.node || passes_on(reader))) continue;
         std::ranges::copy_if(reader.outputs(), std::back_inserter(pending),
                              [](const Value* output) { return output != nullptr; });
-      }
-    }
-  }
-
-  // Keeps the light nodes that compute a value, back to the nearest layers.
-  void keep_before(const Value* start, std::string_view reason) {
-    constexpr size_t kMostNodes = 64;
-    std::vector<const Value*> reached{start};
-    for (size_t i = 0; i < reached.size() && i < kMostNodes; ++i) {
-      const Node* node =
-          reached[i] != nullptr && reached[i]->dtype() == DType::float32 ? reached[i]->producer() : nullptr;
-      if (node == nullptr ||
-          !(is_elementwise(node->op) || only_moves(*node) || is_reduction(node->op) || node->op == Op::AffineGrid))
-        continue;
-      kept_.keep(*node, reason);
-      for (const Value* input : node->inputs()) {
-        if (std::ranges::find(reached, input) == reached.end()) reached.push_back(input);
       }
     }
   }
@@ -188,16 +166,18 @@ class HazardFinder {
     if (node.op == Op::Cast && is_integer(node.output().dtype()) && bit_width(node.output().dtype()) > 8) slots = {0};
     if (is_among(node.op, {Op::Sin, Op::Cos}) && origin_of(&node.input(0)) != Origin::layers) slots = {0};
     if (is_among(node.op, {Op::GridSample, Op::RoiAlign, Op::MaxRoiPool, Op::Upsample})) slots = {1};
+    // The phase of a spectrum, which is 0/0 in bins that vanish.
+    if (node.op == Op::Atan && node.input(0).producer_if(Op::Div) != nullptr) slots = {0};
     if (node.op == Op::Resize) slots = {1, 2};
     // A rounded feature may fall on the other side of a threshold.
     if (node.domain == "ai.onnx.ml" && (node.op_type.starts_with("TreeEnsemble") || node.op_type == "Binarizer"))
       slots = {0};
     if (is_among(node.op, {Op::Range, Op::NonMaxSuppression})) slots = {0, 1, 2};
     // These give their coordinates the type of their data.
-    if (!slots.empty() && is_among(node.op, {Op::Sin, Op::Cos, Op::RoiAlign, Op::MaxRoiPool}))
+    if (!slots.empty() && is_among(node.op, {Op::Sin, Op::Cos, Op::Atan, Op::RoiAlign, Op::MaxRoiPool}))
       kept_.keep(node, kept_for::kCoordinates);
     for (const size_t slot : slots)
-      keep_before(node.optional_input(slot), node.op == Op::Cast ? kept_for::kSizes : kept_for::kCoordinates);
+      keep_before(node.optional_input(slot), node.op == Op::Cast ? kept_for::kSizes : kept_for::kCoordinates, kept_);
   }
 
   // Keeps the paths from a value to the root, logarithm, quotient or bound that brings it back to size.
@@ -279,38 +259,42 @@ class HazardFinder {
     const std::optional<Ints> axes = is_reduction(node.op) ? reduced_axes(node) : std::nullopt;
     Dim terms = axes ? Dim(1) : Dim();
     for (const std::int64_t axis : axes.value_or(Ints())) terms = terms * (*node.input(0).shape())[axis];
-    if (provably_at_most(terms, half_ == DType::float16 ? kLongestSum : kLongestSum / 8)) return;
+    if (provably_at_most(terms, sums_in_half_             ? kLongestAverage
+                                : half_ == DType::float16 ? kLongestSum
+                                                          : kLongestSum / 8))
+      return;
     kept_.keep(node, kept_for::kLongSum);
     // A total may overflow until something divides it.
     if (node.op != Op::ReduceMean) keep_after(node.output(), kept_for::kLongSum, only_moves);
+    // A running sum of frequencies is an angle of many turns.
+    if (node.op == Op::CumSum) {
+      keep_after(node.output(), kept_for::kCoordinates, [](const Node& each) {
+        return each.op == Op::Resize || only_moves(each) ||
+               (is_among(each.op, {Op::Mul, Op::Div, Op::Add, Op::Sub}) &&
+                (each.input(0).constant() != nullptr || each.input(1).constant() != nullptr));
+      });
+    }
   }
 
-  // A near tie that rounding tips changes all that follows, and is too rare for a few samples to show. So what an inner
-  // choice is made from stays in float32, back to the inputs, where that takes few of the weights.
-  void check_choice(const Node& choice) {
-    constexpr double kCheapShare = 0.05;
-    constexpr size_t kMostNodes = 256;
-    if (!is_among(choice.op, {Op::ArgMax, Op::ArgMin, Op::TopK})) return;
-    const Value* indices = choice.optional_output(choice.op == Op::TopK ? 1 : 0);
-    if (indices == nullptr ||
-        std::ranges::all_of(indices->uses(), [](const Use& use) { return use.node->is_result(); }))
-      return;
-    if (!all_weights_) {
-      all_weights_ = 0;
-      for (const Node* node : nodes_) *all_weights_ += weight_elements(*node);
+  // Pools, and attention's weighted means. The sums of other layers have mixed signs, and their error is simulated.
+  void check_average(const Node& node) {
+    constexpr std::int64_t kLongestAttention = 256;
+    const Shape* shape = node.optional_input(0) != nullptr ? node.input(0).shape() : nullptr;
+    bool is_long = false;
+    if (is_among(node.op, {Op::GlobalAveragePool, Op::GlobalLpPool})) {
+      is_long = shape == nullptr || shape->size() < 2 ||
+                !provably_at_most(product(std::span(*shape).subspan(2)), kLongestAverage);
+    } else if (is_among(node.op, {Op::AveragePool, Op::LpPool}) && node.integers("kernel_shape") != nullptr) {
+      is_long = element_count(*node.integers("kernel_shape")) > std::uint64_t{kLongestAverage};
+    } else if (node.op == Op::MatMul) {
+      const Node* source = node.input(0).producer();
+      while (source != nullptr &&
+             (only_picks(*source) || is_reshaping(source->op) || source->op == Op::Cast || source->op == Op::Where))
+        source = source->input(source->op == Op::Where ? 2 : 0).producer();
+      is_long = source != nullptr && source->op == Op::Softmax &&
+                (shape == nullptr || shape->empty() || !provably_at_most(shape->back(), kLongestAttention));
     }
-    std::vector<const Node*> before{&choice};
-    std::set<std::uint32_t> seen;
-    double weights = 0;
-    for (size_t i = 0; i < before.size(); ++i) {
-      weights += weight_elements(*before[i]);
-      if (weights > kCheapShare * *all_weights_ || i == kMostNodes) return;
-      for (const Value* input : before[i]->inputs()) {
-        const Node* node = input != nullptr && is_float(input->dtype()) ? input->producer() : nullptr;
-        if (node != nullptr && seen.insert(node->id()).second) before.push_back(node);
-      }
-    }
-    for (const Node* node : before) kept_.keep(*node, kept_for::kChoice);
+    if (is_long) kept_.keep(node, kept_for::kLongSum);
   }
 
   // A uniform draw near 1 rounds to 1, whose logarithm is 0. Runtimes also draw other numbers in another type.
@@ -356,16 +340,37 @@ class HazardFinder {
   }
 
   DType half_;
+  bool sums_in_half_;
   KeptNodes& kept_;
   std::vector<const Node*> nodes_;
   std::vector<Origin> origins_;  // by value id
   bool body_got_size_ = false;
-  std::optional<double> all_weights_;
   std::unordered_map<std::uint32_t, float> largest_;
   std::set<std::pair<std::uint32_t, std::string_view>> followed_;
 };
 
 }  // namespace
+
+void keep_before(const Value* start, std::string_view reason, KeptNodes& kept) {
+  constexpr size_t kMostNodes = 64;
+  std::vector<const Value*> reached{start};
+  for (size_t i = 0; i < reached.size() && i < kMostNodes; ++i) {
+    const Node* node =
+        reached[i] != nullptr && reached[i]->dtype() == DType::float32 ? reached[i]->producer() : nullptr;
+    if (node == nullptr || !(is_elementwise(node->op) || only_moves(*node) || is_reduction(node->op) ||
+                             is_among(node->op, {Op::AffineGrid, Op::DFT, Op::STFT})))
+      continue;
+    kept.keep(*node, reason);
+    for (const Value* input : node->inputs()) {
+      if (std::ranges::find(reached, input) == reached.end()) reached.push_back(input);
+    }
+  }
+}
+
+bool bounds_result(const Node& node) {
+  return is_among(node.op, {Op::Softmax, Op::LogSoftmax, Op::Sigmoid, Op::Tanh, Op::HardSigmoid, Op::Erf, Op::Sin,
+                            Op::Cos, Op::Log, Op::Sign});
+}
 
 bool is_heavy(const Node& node) {
   return is_runtime_layer(node) || is_among(node.op, {Op::MatMul, Op::Gemm, Op::Conv, Op::ConvTranspose, Op::Einsum,
@@ -392,6 +397,8 @@ bool fits_half(float largest, DType half) {
          (largest == 0 || half != DType::float16 || largest >= kSmallestNormalFloat16);
 }
 
-void keep_hazards(Graph& graph, DType half, KeptNodes& kept) { HazardFinder(graph, half, kept).run(); }
+void keep_hazards(Graph& graph, DType half, bool sums_in_half, KeptNodes& kept) {
+  HazardFinder(graph, half, sums_in_half, kept).run();
+}
 
 }  // namespace onnxsmith

@@ -9,10 +9,11 @@
 
 #include "base/text.h"
 #include "infer/runtime_shapes.h"
-#include "ir/sort.h"
 #include "ops/schema.h"
-#include "rewrite/graph_edits.h"
-#include "tensor/recipes.h"
+#include "precision/hazards.h"
+#include "precision/islands.h"
+#include "precision/rare_faults.h"
+#include "precision/stored_weights.h"
 #include "transforms/legalize/expand_fused.h"
 #include "transforms/retype/widen.h"
 
@@ -21,29 +22,8 @@ namespace {
 
 using Nodes = std::vector<const Node*>;
 
-bool is_float32(const Value* value) { return value != nullptr && element_type(value->type) == DType::float32; }
-
 Retyping narrowing_to(DType half) {
   return {[](DType dtype) { return dtype == DType::float32; }, half};
-}
-
-// The nodes that share a float32 value with this one, of those that pass the test, and so on from them.
-template <class Test>
-std::vector<const Node*> connected_to(const Node& start, std::set<std::uint32_t>& seen, Test belongs) {
-  std::vector<const Node*> nodes;
-  const auto reach = [&](const Node* node) {
-    if (node != nullptr && !node->is_result() && belongs(*node) && seen.insert(node->id()).second)
-      nodes.push_back(node);
-  };
-  reach(&start);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    const Node& node = *nodes[i];
-    for (const Value* input : node.inputs() | std::views::filter(is_float32)) reach(input->producer());
-    for (const Value* output : node.outputs() | std::views::filter(is_float32)) {
-      for (const Use& use : output->uses()) reach(use.node);
-    }
-  }
-  return nodes;
 }
 
 void collect_float_nodes(const Graph& graph, std::vector<std::uint32_t>& ids) {
@@ -80,13 +60,31 @@ bool is_quantized(const Node& node) {
          node.op == Op::QLinearMatMul;
 }
 
+// A runtime fuses it with its quantizers into an integer kernel, unless a Cast comes between them.
+bool reads_dequantized(const Node& node) {
+  return std::ranges::any_of(node.inputs(), [](const Value* input) {
+    return input != nullptr && input->producer() != nullptr && input->producer()->op_type == "DequantizeLinear";
+  });
+}
+
+// A caller may replace such a weight, so it keeps its type, and would be Cast in every run.
+bool reads_input_weights(const Node& node) {
+  constexpr std::uint64_t kSmallestWeight = 128;
+  return std::ranges::any_of(node.inputs(), [&](const Value* input) {
+    return is_float32(input) && input->is_input() && input->stored &&
+           (is_heavy(node) || input->stored->tensor.count() >= kSmallestWeight);
+  });
+}
+
 void keep_unsupported(const Context& context, const OptimizeOptions& options, const Nodes& float_nodes,
                       KeptNodes& kept) {
   const DType half = *half_type_of(options);
   const Retyping how = narrowing_to(half);
   for (const Node* node : float_nodes) {
-    if (is_quantized(*node)) {
+    if (is_quantized(*node) || reads_dequantized(*node)) {
       kept.keep(*node, kept_for::kQuantization);
+    } else if (!options.convert_io && reads_input_weights(*node)) {
+      kept.keep(*node, kept_for::kInputWeights);
     } else if ((node->op == Op::Other && !(is_runtime_operator(*node) && is_inferred(*node))) ||
                std::ranges::any_of(node->inputs(),
                                    [](const Value* input) { return input != nullptr && !input->type.is_complete(); })) {
@@ -97,35 +95,6 @@ void keep_unsupported(const Context& context, const OptimizeOptions& options, co
                !context.constraints->has_kernel(*node, DType::float32, half)) {
       kept.keep(*node, kept_for::kTarget);
     }
-  }
-}
-
-// Narrowing them would only add Casts, and lose digits.
-void keep_idle_nodes(const OptimizeOptions& options, const Nodes& float_nodes, KeptNodes& kept) {
-  const auto makes_constant = [](const Node& node) {
-    return node.op == Op::Cast || node.op == Op::ConstantOfShape || node.op == Op::Constant;
-  };
-  // Backwards: a Cast, a fill or a moved weight follows any reader that stays.
-  for (const Node* node : std::views::reverse(float_nodes)) {
-    const bool moves_weight = only_moves(*node) && node->op != Op::Gather && node->input(0).constant() != nullptr;
-    if (!makes_constant(*node) && !moves_weight) continue;
-    for (const Use& use : node->output().uses()) {
-      if (kept.holds(*use.node)) kept.keep(*node, kept.reason(*use.node));
-      if (use.node->is_result() && node->graph().is_main() && !options.convert_io) kept.keep(*node, kept_for::kNoGain);
-    }
-  }
-  if (options.convert_io) return;
-  std::set<std::uint32_t> seen;
-  for (const Node* start : float_nodes) {
-    const std::vector<const Node*> island = connected_to(*start, seen, [&](const Node& node) {
-      return !kept.holds(node) && node.op != Op::Shape && node.op != Op::Size;
-    });
-    const bool gains = std::ranges::any_of(island, [&](const Node* node) {
-      return !(only_moves(*node) || makes_constant(*node)) ||
-             (node->op == Op::Gather && node->input(0).constant() != nullptr);
-    });
-    if (gains) continue;
-    for (const Node* node : island) kept.keep(*node, kept_for::kNoGain);
   }
 }
 
@@ -143,31 +112,6 @@ std::vector<KeptRegion> regions_of(const Nodes& float_nodes, const KeptNodes& ke
     for (const Node* node : found.back().nodes) found.back().names.push_back(node->name);
   }
   return found;
-}
-
-void narrow_weights(Model& model, DType half, const KeptNodes& kept) {
-  // A Cast takes about as many bytes as this saves.
-  constexpr std::uint64_t kSmallestNarrowed = 128;
-  std::vector<Value*> weights;
-  for_each_graph(model.graph(), [&](Graph& graph) {
-    weights.insert(weights.end(), graph.initializers().begin(), graph.initializers().end());
-  });
-  const bool has_cast = opset_has(model.graph().opset(), Op::Cast, half);
-  for (Value* weight : weights) {
-    const auto must_stay = [&](const Use& use) { return use.node->is_result() || kept.holds(*use.node); };
-    if (!has_cast || weight->constant() == nullptr || weight->dtype() != DType::float32 ||
-        weight->constant()->count() < kSmallestNarrowed || std::ranges::any_of(weight->uses(), must_stay)) {
-      continue;
-    }
-    Graph& graph = weight->graph();
-    Value& stored =
-        graph.add_constant(converted(*weight->constant(), half), weight->name() + "_" + std::string(name_of(half)));
-    stored.stored->extra = weight->stored->extra;
-    Node& cast =
-        add_resolved_node(graph, Op::Cast, std::array{&stored}, {{"to", DType::float32}}, weight->name() + "_");
-    replace_and_prune(*weight, cast.output());
-  }
-  sort_nodes(model);
 }
 
 Model& readied(Context& context, const OptimizeOptions& options) {
@@ -189,7 +133,9 @@ PrecisionPlan::PrecisionPlan(Context& context, const OptimizeOptions& options)
   collect_float_nodes(context.model.graph(), float_nodes_);
   keep_requested(context, options, kept_);
   keep_unsupported(context, options, float_nodes_of(context.model), kept_);
-  keep_hazards(context.model.graph(), *half_, kept_);
+  keep_hazards(context.model.graph(), *half_, context.constraints != nullptr && context.constraints->sums_in_half(),
+               kept_);
+  keep_choices_and_states(context.model.graph(), kept_);
 }
 
 Nodes PrecisionPlan::float_nodes_of(const Model& model) const {
@@ -200,24 +146,26 @@ Nodes PrecisionPlan::float_nodes_of(const Model& model) const {
 
 Nodes PrecisionPlan::narrowable(const Model& model) const {
   Nodes nodes = float_nodes_of(model);
-  std::erase_if(nodes, [&](const Node* node) { return kept_.holds(*node); });
+  std::erase_if(nodes, [&](const Node* node) {
+    return kept_.holds(*node) && (kept_.needs_exact_weights(*node) || !has_large_weight(*node));
+  });
   return nodes;
 }
 
-std::vector<KeptRegion> PrecisionPlan::apply(Context& context, const MeasuredReasons& measured) const {
+std::vector<KeptRegion> PrecisionPlan::apply(Context& context, const MeasuredReasons& measured, bool is_trial) const {
   Model& model = context.model;
   const Nodes float_nodes = float_nodes_of(model);
   KeptNodes kept = kept_;
   for (const Node* node : float_nodes) {
     if (const auto found = measured.find(node->name); found != measured.end()) kept.keep(*node, found->second);
   }
-  if (half_ && !options_.weights_only) keep_idle_nodes(options_, float_nodes, kept);
+  if (half_ && !options_.weights_only) keep_gainless_nodes(float_nodes, options_.convert_io, !is_trial, kept);
   std::vector<KeptRegion> regions = regions_of(float_nodes, kept);
 
   std::vector<std::string> converted_nodes;
   const std::int64_t before = model.growth();
   if (options_.weights_only) {
-    narrow_weights(model, *half_, kept);
+    store_in_half(model, *half_, kSmallestStoredAlone, [&](const Node& reader) { return !kept.holds(reader); });
   } else {
     Retyping how = half_ ? narrowing_to(*half_) : widening();
     how.converts = [&](const Node& node) {
@@ -226,6 +174,9 @@ std::vector<KeptRegion> PrecisionPlan::apply(Context& context, const MeasuredRea
     };
     how.converts_interface = options_.convert_io;
     retype(model, how);
+    if (half_)
+      store_in_half(model, *half_, kSmallestStoredAmongHalves,
+                    [&](const Node& reader) { return !kept.needs_exact_weights(reader); });
   }
 
   if (converted_nodes.empty() && model.growth() != before) converted_nodes.emplace_back("weights");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "onnxsmith/options.h"
-#include "precision/hazards.h"
+#include "precision/kept_nodes.h"
 #include "rewrite/context.h"
 
 namespace onnxsmith {
@@ -26,10 +26,14 @@ class PrecisionPlan {
   // Readies the model, and keeps in float32 what is known to need it without running anything.
   PrecisionPlan(Context& context, const OptimizeOptions& options);
 
-  // The nodes that would be narrowed, were it not for what measuring shows. In the order in which they run.
+  // The nodes that would be narrowed, or whose weights would, were it not for what measuring shows. In the order in
+  // which they run.
   std::vector<const Node*> narrowable(const Model& model) const;
-  // Converts the model, and returns the connected regions that stay in float32.
-  std::vector<KeptRegion> apply(Context& context, const MeasuredReasons& measured) const;
+  // Whether only the storage of weights changes.
+  bool keeps_arithmetic() const { return options_.weights_only; }
+  // Converts the model, and returns the connected regions that stay in float32. A trial narrows even what is not
+  // worth its Casts, so that it shows the error of those nodes.
+  std::vector<KeptRegion> apply(Context& context, const MeasuredReasons& measured, bool is_trial = false) const;
 
  private:
   std::vector<const Node*> float_nodes_of(const Model& model) const;

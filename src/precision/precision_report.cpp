@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/cost.h"
 #include "base/text.h"
@@ -78,13 +79,31 @@ void report_precision(Model& model, const OptimizeOptions& options, const std::v
   if (converted >= 0.5) return;
   std::string warning = fmt::format("less than half of the model was converted: {:.0f}% of its {} are in 16 bits",
                                     100 * converted, converted == weights.value() ? "weights" : "multiply-adds");
-  if (std::ranges::count(regions, kept_for::kSensitivity, &KeptRegion::reason) > 0) {
+  const auto has = [&](std::string_view reason) {
+    return std::ranges::count(regions, reason, &KeptRegion::reason) > 0;
+  };
+  if (has(kept_for::kInputWeights)) {
+    warning += ". Its weights are also inputs: add --freeze-initializers";
+  } else if (has(kept_for::kSensitivity) || has(kept_for::kSensitiveWeights)) {
     warning +=
         options.verification.sample_inputs.empty()
             ? ". A model can be more sensitive on noise than on real data: try --sample-inputs, or a wider --tolerance"
             : ". A wider --tolerance would convert more";
   }
   report.warnings.push_back(std::move(warning));
+}
+
+std::optional<std::string> cost_of_tolerance(const OptimizeOptions& options, std::uint64_t unconverted_bytes,
+                                             const ConversionResult& fullest, const ConversionResult& result) {
+  const bool has_tolerance = options.verification.tolerance || !options.verification.output_tolerances.empty();
+  if (!has_tolerance || !fullest.max_error || !result.max_error || unconverted_bytes <= fullest.bytes ||
+      result.bytes <= fullest.bytes + (unconverted_bytes - fullest.bytes) / 10)
+    return std::nullopt;
+  return fmt::format(
+      "within --tolerance, the model takes {} and its largest error is {:.2g}. Converted in full, it takes {} and {}.",
+      format_bytes(result.bytes), *result.max_error, format_bytes(fullest.bytes),
+      std::isfinite(*fullest.max_error) ? fmt::format("its largest error is {:.2g}", *fullest.max_error)
+                                        : "overflows or makes other choices");
 }
 
 }  // namespace onnxsmith

@@ -11,4 +11,14 @@ namespace onnxsmith {
 void report_precision(Model& model, const OptimizeOptions& options, const std::vector<KeptRegion>& regions,
                       OptimizeReport& report);
 
+struct ConversionResult {
+  std::uint64_t bytes;
+  std::optional<double> max_error;
+};
+
+// Sets the result beside the conversion in which nothing was kept for the samples' sake, if a tolerance of the user's
+// has cost more than a tenth of the saving.
+std::optional<std::string> cost_of_tolerance(const OptimizeOptions& options, std::uint64_t unconverted_bytes,
+                                             const ConversionResult& fullest, const ConversionResult& result);
+
 }  // namespace onnxsmith

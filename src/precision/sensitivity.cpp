@@ -10,7 +10,6 @@
 namespace onnxsmith {
 namespace {
 
-constexpr int kMostSplits = 18;
 constexpr int kMostConfirmations = 12;
 // Keeping this share of the model is cheap enough to stop looking for less.
 constexpr double kCheapShare = 0.03;
@@ -28,6 +27,10 @@ std::vector<bool> flags_for(size_t count, const std::vector<Run>& runs, size_t t
   return flags;
 }
 
+double cost_of_runs(std::vector<Run>::const_iterator begin, std::vector<Run>::const_iterator end) {
+  return std::accumulate(begin, end, 0.0, [](double sum, const Run& run) { return sum + run.cost; });
+}
+
 // Sorts the runs by what keeping them gains for its cost, and returns how many it takes to leave at most `variance`.
 size_t runs_needed(std::vector<Run>& runs, double variance) {
   std::ranges::stable_sort(runs, std::greater(), [](const Run& run) { return run.variance / run.cost; });
@@ -38,8 +41,9 @@ size_t runs_needed(std::vector<Run>& runs, double variance) {
 
 }  // namespace
 
-std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, double tolerance,
-                                         const ErrorWith& error_with) {
+std::optional<std::vector<bool>> choose_sensitive_nodes(const std::vector<double>& costs, double tolerance,
+                                                        const ErrorWith& error_with, int most_calls,
+                                                        double most_share) {
   const size_t count = costs.size();
   const double error = error_with(std::vector<bool>(count, false));
   if (error <= tolerance || count == 0) return std::vector<bool>(count, false);
@@ -55,11 +59,9 @@ std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, doubl
     return run;
   };
   std::vector<Run> runs{{0, count, cost_of(0, count), error * error}};
-  for (int split = 0; split < kMostSplits; ++split) {
+  for (int split = 0; split < (most_calls - 2) / 2; ++split) {
     const auto chosen = runs.begin() + static_cast<std::ptrdiff_t>(std::max<size_t>(runs_needed(runs, aim * aim), 1));
-    if (std::accumulate(runs.begin(), chosen, 0.0, [](double sum, const Run& run) { return sum + run.cost; }) <=
-        kCheapShare * cost_of(0, count))
-      break;
+    if (cost_of_runs(runs.begin(), chosen) <= kCheapShare * cost_of(0, count)) break;
     const auto worst = std::max_element(runs.begin(), chosen, [](const Run& a, const Run& b) {
       return (a.end - a.begin > 1 ? a.cost : 0) < (b.end - b.begin > 1 ? b.cost : 0);
     });
@@ -73,11 +75,13 @@ std::vector<bool> choose_sensitive_nodes(const std::vector<double>& costs, doubl
   // The estimate is only a guide, so each choice is confirmed.
   size_t taken = std::max<size_t>(runs_needed(runs, aim * aim), 1);
   for (int confirmation = 0; confirmation < kMostConfirmations && taken < runs.size(); ++confirmation) {
+    const auto end = runs.begin() + static_cast<std::ptrdiff_t>(taken);
+    if (cost_of_runs(runs.begin(), end) > most_share * cost_of(0, count)) break;
     std::vector<bool> kept = flags_for(count, runs, taken, true);
     if (error_with(kept) <= (aim + tolerance) / 2) return kept;
     taken += 1 + confirmation / 4;
   }
-  return std::vector<bool>(count, true);
+  return std::nullopt;
 }
 
 }  // namespace onnxsmith

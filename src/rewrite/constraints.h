@@ -17,6 +17,7 @@ inline constexpr std::string_view kOutputs = "the later outputs";
 inline constexpr std::string_view kInput = "an input";
 inline constexpr std::string_view kOperandCount = "the number of operands";
 inline constexpr std::string_view kLayout = "the layout";
+inline constexpr std::string_view kChannels = "the number of channels";
 }  // namespace about
 
 // Something in one node that a target dislikes.
@@ -40,6 +41,8 @@ class Constraints {
   // Whether the node would have a kernel with its `from` data in `to`.
   virtual bool has_kernel(const Node& node, DType from, DType to) const = 0;
 
+  // Whether its kernels add up 16-bit floats in 16 bits.
+  virtual bool sums_in_half() const { return false; }
   // The opset that the model is being lowered to, where these are its limits.
   virtual std::int64_t opset_ceiling() const { return INT64_MAX; }
 

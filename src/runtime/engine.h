@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/rounding.h"
 #include "runtime/runtime_value.h"
 
 namespace onnxsmith {
@@ -57,6 +58,8 @@ class Session {
   std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs) {
     return run(feeds, outputs, std::nullopt);
   }
+  // Of the last run.
+  virtual const Magnitudes& magnitudes() const = 0;
 };
 
 // Something that runs models within a budget, for folding and for verification. Its calls throw RuntimeFailure.

@@ -34,6 +34,7 @@ class AlsoOnCpu : public Constraints {
 
   std::vector<Violation> violations(const Node& node) const override;
   bool has_kernel(const Node& node, DType from, DType to) const override;
+  bool sums_in_half() const override { return target_.sums_in_half(); }
 
  private:
   const Constraints& target_;
@@ -70,6 +71,7 @@ class Cuda : public GpuProvider {
 class DirectMl : public GpuProvider {
  public:
   DirectMl() : GpuProvider("directml") {}
+  bool sums_in_half() const override { return true; }
 
  private:
   void examine_kernel(const Node& node, std::vector<Violation>& violations) const override;

@@ -21,6 +21,21 @@ bool has_mask_or_cache(const Node& attention) {
          attention.integer("past_present_share_buffer", 0) != 0;
 }
 
+// The provider reads such a Conv's input three channels at a time, and its weights four at a time.
+bool misreads_channels(const Node& node) {
+  const Shape* weights = node.op == Op::Conv ? node.input(1).shape() : nullptr;
+  if (weights == nullptr || weights->size() < 3 || weights->size() > 4 || node.integer("group", 1) != 1) return false;
+  const auto is_all = [&](std::string_view key, std::int64_t number) {
+    const Ints* given = node.integers(key);
+    return given == nullptr || std::ranges::count(*given, number) == std::ssize(*given);
+  };
+  const bool is_matrix_product =
+      product(std::span(*weights).subspan(2)) == 1 && is_all("strides", 1) && is_all("pads", 0);
+  const std::int64_t inputs = (*weights)[1].constant().value_or(0);
+  return !is_matrix_product && inputs > 3 && inputs % 3 == 0 && inputs % 4 != 0 &&
+         (*weights)[0].constant().value_or(1) % 4 == 0;
+}
+
 // What the provider accepts of the node and then cannot run. Empty if there is nothing.
 std::string_view failing_form(const Node& node) {
   if (node.op == Op::BatchNormalization && node.integer("training_mode", 0) != 0) return "training_mode";
@@ -44,6 +59,9 @@ void WebGpu::examine_kernel(const Node& node, std::vector<Violation>& violations
          Severity::error, subject,
          fmt::format("{} is placed on the GPU, whose kernel then refuses {}", node.qualified_type(), subject)});
   }
+  if (misreads_channels(node))
+    violations.push_back({code::kUnsupportedShape, Severity::error, about::kChannels,
+                          "Conv gives wrong results where its input channels are a multiple of 3 and not of 4", false});
   if ((node.op == Op::Concat || node.op == Op::Split) &&
       std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
     violations.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,

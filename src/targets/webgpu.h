@@ -10,6 +10,7 @@ class WebGpu : public GpuProvider {
   WebGpu() : GpuProvider("webgpu") {}
 
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
+  bool sums_in_half() const override { return true; }
 
  private:
   void examine_kernel(const Node& node, std::vector<Violation>& violations) const override;

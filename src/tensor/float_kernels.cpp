@@ -103,6 +103,27 @@ std::int32_t largest_pattern(const char* source, size_t count) {
   return hn::GetLane(hn::MaxOfLanes(Words(), largest));
 }
 
+// Returns the largest finite pattern of the source.
+std::int32_t round_through(DType type, const float* source, size_t count, float* target) {
+  Bits largest = bits(0);
+  const auto rounded = [&](hn::Vec<Floats> numbers) HWY_ATTR {
+    const Bits x = hn::BitCast(Words(), numbers);
+    const Bits magnitude = magnitude_of(x);
+    largest = hn::Max(largest, hn::IfThenElseZero(hn::Lt(magnitude, bits(0x7f800000)), magnitude));
+    return hn::BitCast(Floats(), type == DType::float16    ? from_float16(to_float16(x))
+                                 : type == DType::bfloat16 ? hn::ShiftLeft<16>(to_bfloat16(x))
+                                                           : x);
+  };
+  const size_t lanes = hn::Lanes(Floats());
+  size_t i = 0;
+  for (; i + lanes <= count; i += lanes) hn::StoreU(rounded(hn::LoadU(Floats(), source + i)), Floats(), target + i);
+  HWY_ALIGN std::array<float, 16> tail{};
+  std::copy(source + i, source + count, tail.begin());
+  hn::Store(rounded(hn::Load(Floats(), tail.data())), Floats(), tail.data());
+  std::copy_n(tail.begin(), count - i, target + i);
+  return hn::GetLane(hn::MaxOfLanes(Words(), largest));
+}
+
 }  // namespace onnxsmith::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -112,6 +133,7 @@ namespace onnxsmith {
 HWY_EXPORT(narrow);
 HWY_EXPORT(widen);
 HWY_EXPORT(largest_pattern);
+HWY_EXPORT(round_through);
 
 void narrow_floats(DType half, const char* source, size_t count, char* target) {
   HWY_DYNAMIC_DISPATCH(narrow)(half == DType::bfloat16, source, count, target);
@@ -119,6 +141,10 @@ void narrow_floats(DType half, const char* source, size_t count, char* target) {
 
 void widen_floats(DType half, const char* source, size_t count, char* target) {
   HWY_DYNAMIC_DISPATCH(widen)(half == DType::bfloat16, source, count, target);
+}
+
+float round_floats(DType type, const float* source, size_t count, float* target) {
+  return std::bit_cast<float>(HWY_DYNAMIC_DISPATCH(round_through)(type, source, count, target));
 }
 
 float largest_magnitude(const char* source, size_t count) {

@@ -13,5 +13,7 @@ void widen_floats(DType half, const char* source, size_t count, char* target);
 
 // Of float32 elements. Infinities and NaNs do not count.
 float largest_magnitude(const char* source, size_t count);
+// Rounds float32 elements to the type's nearest, in place or not, and returns their largest magnitude before that.
+float round_floats(DType type, const float* source, size_t count, float* target);
 
 }  // namespace onnxsmith

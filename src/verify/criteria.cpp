@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "verify/output_traits.h"
 #include "verify/side.h"
+#include "verify/spectrum.h"
 
 namespace onnxsmith {
 namespace {
@@ -17,6 +20,7 @@ double default_tolerance(Measure measure, bool is_half) {
     case Measure::kl: return is_half ? 1e-3 : 1e-5;
     case Measure::top1: return is_half ? 2e-2 : 5e-3;
     case Measure::snr: return is_half ? 40 : 60;
+    case Measure::spectrum: return is_half ? 0.1 : 1e-3;
     default: return is_half ? 1e-2 : 1e-3;
   }
 }
@@ -39,8 +43,8 @@ const Value& output_named(const Graph& graph, const std::string& name, std::stri
 }  // namespace
 
 std::string_view name_of(Measure measure) {
-  constexpr std::array<std::string_view, 7> kNames{"max-error", "channel-error", "cosine",  "kl",
-                                                   "top1",      "snr",           "function"};
+  constexpr std::array<std::string_view, 8> kNames{"max-error", "channel-error", "cosine",   "kl",
+                                                   "top1",      "snr",           "function", "spectrum"};
   return kNames.at(static_cast<size_t>(measure));
 }
 
@@ -66,10 +70,34 @@ Criteria::Criteria(const VerifyOptions& options, const Graph& graph, bool is_hal
           "--tolerance {} would let most labels be wrong\nWith top1, give the share that may disagree, such as 0.01.",
           criterion.tolerance);
     }
+    const bool names_snr = std::ranges::count(options.measure | std::views::values, Measure::snr) > 0;
+    if (names_snr && criterion.is_bound() && criterion.tolerance >= 1 &&
+        !options.output_tolerances.contains(output->name())) {
+      fail_usage(
+          "--tolerance {} would bound the largest error of the output {}\nGive decibels as --tolerance OUTPUT={}.",
+          criterion.tolerance, quote(output->name()), criterion.tolerance);
+    }
     if (criterion.measure == Measure::snr && criterion.tolerance < 1)
       fail_usage("--tolerance {} would allow as much noise as signal\nWith snr, give the fewest decibels, such as 40.",
                  criterion.tolerance);
   }
+}
+
+Criterion fitting_criterion(const Value& output, const Ints& shape) {
+  const bool has_rows = !shape.empty() && shape.back() > 1;
+  const Measure measure = holds_probabilities(output) || (has_rows && holds_class_scores(output)) ? Measure::kl
+                          : may_be_sound(shape)                                                   ? Measure::spectrum
+                                                                                                  : Measure::snr;
+  return {measure, default_tolerance(measure, true), 0, false};
+}
+
+Criterion loosened(Criterion criterion, double factor) {
+  const bool is_square = criterion.measure == Measure::kl || criterion.measure == Measure::cosine;
+  criterion.tolerance = criterion.measure == Measure::snr
+                            ? criterion.tolerance - 20 * std::log10(factor)
+                            : criterion.tolerance * (is_square ? factor * factor : factor);
+  criterion.channel_tolerance *= factor;
+  return criterion;
 }
 
 Measure Criteria::usual_measure() const {

@@ -10,6 +10,9 @@ struct Criterion {
   // Whether it bounds each element of each sample. The other measures are taken over all samples together.
   bool is_bound() const { return measure == Measure::max_error || measure == Measure::channel_error; }
 
+  // Whether the user has chosen neither its measure nor its tolerance.
+  bool is_default() const { return measure == Measure::max_error && channels_decide; }
+
   Measure measure;
   double tolerance;
   double channel_tolerance;
@@ -34,6 +37,12 @@ class Criteria {
   const VerifyOptions& options_;
   bool is_half_;
 };
+
+// The measure that fits an output of this shape, with its default tolerance for 16-bit floats.
+Criterion fitting_criterion(const Value& output, const Ints& shape);
+
+// One that allows errors that many times as large.
+Criterion loosened(Criterion criterion, double factor);
 
 // As --measure takes it.
 std::string_view name_of(Measure measure);

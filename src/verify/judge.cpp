@@ -62,8 +62,12 @@ class Judge {
     if (known > 0) actual_.insert(actual_.begin(), *trial_.first_result);
     errors_.resize(samples_.size());
     for (size_t i = 0; i < samples_.size(); ++i) result_.by_sample.push_back(assess(i));
+    for (RunResult& outcome : actual_) result_.magnitudes.push_back(std::move(outcome.magnitudes));
+    allow_for_amplifiers();
     look_past_ties();
+    allow_for_amplifiers();
     ask_the_original();
+    for (const auto& [position, excess] : forgiven_) result_.by_sample[position].forgiven = excess;
     take_measures();
     if (scrutiny_ == Scrutiny::thorough) admit_blind_spots();
     return std::move(result_);
@@ -76,7 +80,8 @@ class Judge {
     Channels channels;
     bool is_random;
     bool is_silent;
-    size_t unsteady_samples = 0;  // on which two runs of the original differ
+    size_t unsteady_samples = 0;       // on which two runs of the original differ
+    std::optional<Criterion> fitting;  // decides too, once the bounds have been widened
   };
 
   void note(std::string text) {
@@ -210,14 +215,90 @@ class Judge {
     if (aside.fails()) assessment.warning = aside.summary;
   }
 
+  // The error of the whole or of its worst channel, as a multiple of what is allowed.
+  static double excess_in(Output& output, const Sample& sample, const RuntimeValue& actual) {
+    const RuntimeValue& expected = sample.expected.at(output.value->name());
+    const Criterion& bounds = output.criterion;
+    return std::max(excess_of(compare(expected, actual).error, bounds.tolerance),
+                    excess_of(output.channels.compare(expected, actual, bounds.channel_tolerance, nullptr).error,
+                              bounds.channel_tolerance));
+  }
+
+  // Its tolerance grows with what the noise does to that measure, up to a bound.
+  Criterion fitting_criterion_of(const Value& output, const Samples& disturbed) const {
+    const Criterion usual = fitting_criterion(output, disturbed.front()->expected.at(output.name()).tensor.shape());
+    Tally own(output, usual, trial_.criteria.function(), false);
+    for (const Sample* sample : disturbed) {
+      const RuntimeValue& expected = sample->expected.at(output.name());
+      if (const RuntimeValue* noisy = value_in(*sample->with_half_noise, output))
+        own.add(expected, *noisy, compare(expected, *noisy).error);
+    }
+    // A trained model is far less steady on random inputs than on real ones.
+    const double most = usual.measure == Measure::spectrum ? 3 : disturbed.front()->is_real ? 2 : 4;
+    return loosened(usual, std::clamp(2 * own.excess(), 1.0, most));
+  }
+
+  // False if the output keeps its bounds, or noise does not explain why it fails them.
+  bool widen_bounds(Output& output, const std::vector<size_t>& failing, const Samples& disturbed) {
+    constexpr double kMostOverNoise = 4;
+    // A wave whose phase drifts is off by twice its magnitude.
+    constexpr double kWidest = 200;
+    const auto is_beyond = [&](size_t i) {
+      return excess_in(output, *samples_[i], actual_[i].values.at(output.value->name())) > 1;
+    };
+    if (output.fitting || !output.criterion.is_default() || !is_float(output.value->dtype()) || output.is_random ||
+        output.is_silent || std::ranges::none_of(failing, is_beyond))
+      return false;
+    run_with_half_noise(trial_.original, disturbed);
+    double own = 0;
+    for (const Sample* sample : disturbed) {
+      if (const RuntimeValue* noisy = value_in(*sample->with_half_noise, *output.value))
+        own = std::max(own, excess_in(output, *sample, *noisy));
+    }
+    const double factor = std::min(kMostOverNoise * own, kWidest);
+    if (factor <= 1) return false;
+    output.criterion = loosened(output.criterion, factor);
+    output.fitting = fitting_criterion_of(*output.value, disturbed);
+    return true;
+  }
+
+  void allow_for_amplifiers() {
+    constexpr size_t kMostDisturbed = 2;
+    if (trial_.allowance == Allowance::none) return;
+    const std::vector<size_t> all = positions_such_as([](const Assessment& each) { return each.fails(); });
+    std::vector<size_t> failing = all;
+    std::erase_if(failing, [&](size_t i) {
+      return samples_[i]->role == SampleRole::probe || std::isinf(result_.by_sample[i].excess);
+    });
+    if (failing.empty()) return;
+    std::ranges::stable_sort(failing, std::greater(), [&](size_t i) { return result_.by_sample[i].excess; });
+    Samples worst = samples_at(failing);
+    worst.resize(std::min(worst.size(), kMostDisturbed));
+    ValueList widened;
+    for (Output& output : outputs_) {
+      if (widen_bounds(output, failing, worst)) widened.push_back(output.value);
+    }
+    if (widened.empty()) return;
+    if (forgiven_.empty())
+      result_.limits.push_back(
+          fmt::format("on {}, {}. Rounding-sized noise moves {} of {} about as much, so a measure of the whole "
+                      "decided; --tolerance {} bounds each element",
+                      worst.front()->description, result_.by_sample[failing.front()].summary, listed(widened),
+                      trial_.terms.original_model, trial_.criteria.tolerance()));
+    for (const size_t i : failing) forgiven_.emplace(i, result_.by_sample[i].excess);
+    for (const size_t i : all) result_.by_sample[i] = assess(i);
+  }
+
   void look_past_ties() {
     const std::vector<size_t> failing = positions_such_as(&Assessment::fails);
     if (failing.empty()) return;
-    Ties ties(trial_.original, trial_.candidate, trial_.criteria.tolerance());
+    Ties ties(trial_.original, trial_.candidate, trial_.criteria.tolerance(), trial_.allowance == Allowance::none);
     std::vector<std::optional<Ties::Tie>> found = ties.settle(samples_at(failing));
     const std::optional<std::string> many = ties.too_many(samples_.size(), trial_.criteria.is_half() ? 2e-2 : 5e-3);
     // Among equal scores, the original's own choice is as arbitrary.
-    if (many) run_again(failing);
+    if (many && trial_.allowance == Allowance::none) run_again(failing);
+    if (many && trial_.allowance != Allowance::none) run_with_half_noise(trial_.original, samples_at(failing));
+    bool has_told = false;
     for (size_t k = 0; k < failing.size(); ++k) {
       if (!found[k]) continue;
       const size_t position = failing[k];
@@ -227,10 +308,14 @@ class Judge {
       }
       actual_[position].values = std::move(found[k]->outputs);
       operand_errors_[position] = found[k]->operand_error;
-      result_.by_sample[position] = assess(position);
-      if (samples_[position]->role != SampleRole::probe && !result_.by_sample[position].fails())
-        note(fmt::format("rounding tipped a near tie in the {}, so both models were given the same choice there",
-                         found[k]->node));
+      const std::string effect = std::exchange(result_.by_sample[position], assess(position)).summary;
+      if (samples_[position]->role == SampleRole::probe) continue;
+      note(fmt::format("rounding tipped a near tie in the {}, so both models were given the same choice there",
+                       found[k]->node));
+      // In 16 bits that is frequent enough for users to meet.
+      if (trial_.criteria.is_half() && found[k]->is_inner && !std::exchange(has_told, true))
+        result_.limits.push_back(fmt::format("on {}, rounding tips a near tie in the {}, and then {}",
+                                             samples_[position]->description, found[k]->node, effect));
     }
   }
 
@@ -240,7 +325,8 @@ class Judge {
     return std::ranges::all_of(outputs_, [&](const Output& output) {
       const RuntimeValue& expected = sample.expected.at(output.value->name());
       const RuntimeValue& actual = actual_[position].values.at(output.value->name());
-      const RuntimeValue* noisy = value_in(sample.second_runs->disturbed, *output.value);
+      const RuntimeValue* noisy = value_in(
+          trial_.allowance == Allowance::none ? sample.second_runs->disturbed : *sample.with_half_noise, *output.value);
       const double tolerance = trial_.criteria.tolerance();
       if (difference_in(output, expected, actual).error <= tolerance) return true;
       return noisy != nullptr &&
@@ -276,7 +362,10 @@ class Judge {
     assessment.excess = std::max(assessment.excess, tally.excess());
     if (!is_first || !assessment.fails()) return;
     const OutputMeasures measures = tally.result();
-    const std::string figures = measures.value
+    // That is how a function says no.
+    const bool is_refusal = measures.decided_by == Measure::function && measures.value >= 1e300;
+    const std::string figures = is_refusal ? "the function says that they disagree"
+                                : measures.value
                                     ? fmt::format("{} is {:.3g} (tolerance {:.3g})", name_of(measures.decided_by),
                                                   *measures.value, measures.tolerance)
                                     : fmt::format("{} has no rows to work on, and the largest error is {:.2g}",
@@ -289,12 +378,13 @@ class Judge {
   void take_measures() {
     for (size_t slot = 0; slot < outputs_.size(); ++slot) {
       const Output& output = outputs_[slot];
-      Tally total(*output.value, trial_.criteria, scrutiny_ == Scrutiny::thorough);
+      const Criterion& criterion = output.fitting ? *output.fitting : output.criterion;
+      Tally total(*output.value, criterion, trial_.criteria.function(), scrutiny_ == Scrutiny::thorough);
       for (size_t i = 0; i < samples_.size() && !output.is_random; ++i) {
         Assessment& assessment = result_.by_sample[i];
         if (!assessment.has_run || assessment.is_inconclusive || !errors_[i][slot]) continue;
         const bool is_probe = samples_[i]->role == SampleRole::probe;
-        Tally alone(*output.value, trial_.criteria, false);
+        Tally alone(*output.value, criterion, trial_.criteria.function(), false);
         (is_probe ? alone : total)
             .add(samples_[i]->expected.at(output.value->name()), actual_[i].values.at(output.value->name()),
                  *errors_[i][slot]);
@@ -325,27 +415,44 @@ class Judge {
         note(std::move(finding));
       }
     };
-    if (!random.empty())
-      admit("a random operator decides " + listed(random) + ", so only type and shape were compared");
+    if (!random.empty()) {
+      const ValueList before = shared_values_before(random);
+      const bool has_compared = !before.empty() && compare_inner_values(before);
+      admit("a random operator decides " + listed(random) + ", so only type and shape were compared" +
+            (has_compared ? ", and the values before it" : ""));
+    }
     if (!unsteady.empty())
       admit(fmt::format("two runs of {} differ in {}, which therefore could not be compared on some samples",
                         trial_.terms.original_model, listed(unsteady)));
     if (!silent.empty() && result_.excess(samples_, false) <= 1) check_values_before(silent, blind == outputs_.size());
   }
 
-  void check_values_before(const ValueList& silent, bool nothing_else_tells) {
+  ValueList shared_values_before(const ValueList& outputs) const {
     ValueList before;
-    for (const Value* output : silent) {
+    for (const Value* output : outputs) {
       const auto is_shared = [&](const Value& each) { return trial_.candidate.computes(each.name()); };
       for (const Value* value : values_before(*output, trial_.dependence, is_shared)) {
         if (std::ranges::find(before, value) == before.end()) before.push_back(value);
       }
     }
+    return before;
+  }
+
+  void check_values_before(const ValueList& silent, bool nothing_else_tells) {
+    const ValueList before = shared_values_before(silent);
     const std::string finding = listed(silent) + " came out constant, saturated, empty or NaN on every sample";
     if (!before.empty() && compare_inner_values(before))
       return note(finding + ", so the values before were compared too");
-    if (!nothing_else_tells || before.empty()) return note(finding + ", which shows little");
-    result_.doubt = finding + ", and so did the values before (give real data with --sample-inputs)";
+    const bool is_real = samples_.front()->is_real;
+    const bool is_blank =
+        is_real && std::ranges::all_of(silent, [&](const Value* output) {
+          const Tensor& result = samples_.front()->expected.at(output->name()).tensor;
+          return is_float(result.dtype()) &&
+                 std::ranges::none_of(result.doubles(), [](double number) { return std::isnormal(number); });
+        });
+    if (!nothing_else_tells || (before.empty() && !is_blank)) return note(finding + ", which shows little");
+    result_.doubt = finding + (before.empty() ? "" : ", and so did the values before") +
+                    (is_real ? " (give other data with --sample-inputs)" : " (give real data with --sample-inputs)");
   }
 
   // False if none of them showed anything, or the runtime will not show them.
@@ -382,6 +489,7 @@ class Judge {
   std::vector<RunResult> actual_;
   std::vector<std::vector<std::optional<double>>> errors_;  // by sample and output; absent where not compared
   std::map<size_t, double> operand_errors_;                 // of the samples with ties
+  std::map<size_t, double> forgiven_;                       // by sample
   std::set<std::pair<size_t, size_t>> unsteady_;            // outputs and samples
   Judgement result_;
 };

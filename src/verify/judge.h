@@ -8,6 +8,14 @@
 
 namespace onnxsmith {
 
+// Some models amplify any rounding, so that no conversion to 16 bits keeps every element near. With `for_amplifiers`,
+// an output for which the user chose no measure may be a few times as far off as noise moves it in the original, if the
+// measure that fits it holds.
+enum class Allowance { none, for_amplifiers };
+
+// Fewer save too little in 16 bits.
+inline constexpr double kWeightsWorthALooserBound = 1 << 15;
+
 struct Trial {
   const Graph& graph;            // of the original
   const Dependence& dependence;  // of that graph
@@ -16,6 +24,7 @@ struct Trial {
   const Criteria& criteria;
   const Terms& terms;
   bool original_has_halves;
+  Allowance allowance;
   // What the candidate gave on the first sample, if it has been run on that already.
   const RunResult* first_result = nullptr;
 };
@@ -33,6 +42,8 @@ struct Assessment {
   std::string warning;
   // The original moves as much by itself, so the sample says nothing.
   bool is_inconclusive = false;
+  // The excess that was forgiven for an output that amplifies rounding.
+  double forgiven = 0;
 };
 
 struct Judgement {
@@ -43,6 +54,9 @@ struct Judgement {
   Assessment overall;
   std::vector<OutputMeasures> measures;
   std::vector<std::string> notes;
+  // Runs that failed in 16 bits, and were excused.
+  std::vector<std::string> limits;
+  std::vector<Magnitudes> magnitudes;  // by sample, in a simulation
   // Why agreement shows nothing, if it does not.
   std::string doubt;
 };

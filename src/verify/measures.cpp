@@ -1,24 +1,26 @@
 #include "verify/measures.h"
 
 #include <algorithm>
+#include <array>
+#include <cfloat>
 #include <cmath>
 
-#include "base/text.h"
-#include "ops/traits.h"
 #include "verify/comparison.h"
+#include "verify/output_traits.h"
+#include "verify/spectrum.h"
 
 namespace onnxsmith {
 namespace {
 
-// By its last operator or by its name. A layer with one row for each sample is taken for a classifier's head.
-bool holds_class_scores(const Value& output) {
-  const Node* node = output.producer();
-  while (node != nullptr && (node->op == Op::Cast || node->op == Op::Identity)) node = node->input(0).producer();
-  if (node != nullptr &&
-      (node->op == Op::Softmax || node->op == Op::LogSoftmax || (node->op == Op::Gemm && output.rank() == 2)))
-    return true;
-  const std::string name = lower_case(output.name());
-  return name.find("logit") != std::string::npos || name.find("prob") != std::string::npos;
+// A mask that both hold would be nearly all of the signal, so it becomes -inf, which no measure counts.
+template <class Number>
+void hide_mask(std::vector<Number>& expected, std::vector<Number>& actual) {
+  constexpr Number kLeastMask = -9000;
+  const auto is_ordinary = [](Number number) { return number <= kLeastMask || std::abs(number) < -kLeastMask / 100; };
+  if (!std::ranges::all_of(expected, is_ordinary)) return;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (expected[i] <= kLeastMask && actual[i] <= kLeastMask) expected[i] = actual[i] = -INFINITY;
+  }
 }
 
 template <class Number>
@@ -50,7 +52,7 @@ std::vector<double> log_probabilities(std::span<const Number> row, bool is_norma
   std::vector<double> logs(row.begin(), row.end());
   if (is_normalised)
     std::ranges::transform(logs, logs.begin(), [](double each) { return std::log(std::max(each, kLeastProbability)); });
-  const double highest = std::ranges::max(logs);
+  const double highest = std::max<double>(std::ranges::max(logs), -FLT_MAX);
   double sum = 0;
   for (const double each : logs) sum += std::exp(each - highest);
   const double shift = highest + std::log(sum);
@@ -89,14 +91,20 @@ double excess_of(double value, double tolerance) {
   return std::isnan(value) ? INFINITY : value / std::max(tolerance, kLeastTolerance);
 }
 
-Tally::Tally(const Value& output, const Criteria& criteria, bool wants_all)
-    : output_(&output), criterion_(criteria.of(output)), function_(&criteria.function()), wants_all_(wants_all) {}
+Tally::Tally(const Value& output, const Criterion& criterion, const MeasureFunction& function, bool wants_all)
+    : output_(&output), criterion_(criterion), function_(&function), wants_all_(wants_all) {}
 
 template <class Number>
 void Tally::add_floats(const Ints& shape, const std::vector<Number>& expected, const std::vector<Number>& actual) {
   // Exponentials are dear, so a divergence that is only reported is taken on rows that hold about this many elements.
   constexpr size_t kMostReported = 1 << 17;
   if (wants(Measure::snr)) snr_ = std::min(snr_.value_or(INFINITY), signal_to_noise(expected, actual));
+  const bool is_bernoulli = criterion_.measure == Measure::kl && holds_probabilities(*output_);
+  for (size_t i = 0; is_bernoulli && i < expected.size(); ++i) {
+    if (std::isfinite(expected[i]))
+      divergence_.add(
+          kl_divergence<Number>(std::array{expected[i], 1 - expected[i]}, std::array{actual[i], 1 - actual[i]}));
+  }
   const auto last = std::ranges::find_if(shape.rbegin(), shape.rend(), [](std::int64_t size) { return size > 1; });
   const bool decides_by_scores = criterion_.measure == Measure::kl || criterion_.measure == Measure::top1;
   // Trailing dims of 1 are dropped, as of [batch, classes, 1, 1], but a column of single numbers holds no rows.
@@ -108,7 +116,7 @@ void Tally::add_floats(const Ints& shape, const std::vector<Number>& expected, c
     const std::span<const Number> a = std::span(expected).subspan(row * width, width);
     const std::span<const Number> b = std::span(actual).subspan(row * width, width);
     if (wants(Measure::cosine)) cosine_.add(cosine_distance(a, b));
-    if (has_scores && wants(Measure::kl) && row % stride == 0) divergence_.add(kl_divergence(a, b));
+    if (has_scores && !is_bernoulli && wants(Measure::kl) && row % stride == 0) divergence_.add(kl_divergence(a, b));
     if (has_scores)
       agreement_.add(std::ranges::max_element(a) - a.begin() == std::ranges::max_element(b) - b.begin() ? 1 : 0);
   }
@@ -123,10 +131,17 @@ void Tally::add(const RuntimeValue& expected, const RuntimeValue& actual, double
     const double found = (*function_)({output_->name(), a.shape(), a.doubles(), b.doubles()});
     function_error_ = std::max(function_error_.value_or(0), std::isnan(found) ? INFINITY : found);
   }
+  if (criterion_.measure == Measure::spectrum && is_float(a.dtype()))
+    spectral_distance_ = std::max(spectral_distance_.value_or(0), spectral_distance(a.doubles(), b.doubles()));
   if (!wants_all_ && (criterion_.is_bound() || criterion_.measure == Measure::function)) return;
   if (is_float(a.dtype())) {
     if (std::isfinite(error))
-      with_numbers([&](const auto& wanted, const auto& got) { add_floats(a.shape(), wanted, got); }, a, b);
+      with_numbers(
+          [&](auto wanted, auto got) {
+            hide_mask(wanted, got);
+            add_floats(a.shape(), wanted, got);
+          },
+          a, b);
   } else if (wants(Measure::top1)) {
     const Ints wanted = a.ints();
     const Ints got = b.ints();
@@ -145,6 +160,7 @@ OutputMeasures Tally::result() const {
       break;
     case Measure::snr: measures.value = snr_; break;
     case Measure::function: measures.value = function_error_; break;
+    case Measure::spectrum: measures.value = spectral_distance_; break;
     default: break;
   }
   return measures;

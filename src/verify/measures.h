@@ -10,7 +10,7 @@ namespace onnxsmith {
 class Tally {
  public:
   // Without `wants_all`, only the measure that decides is taken.
-  Tally(const Value& output, const Criteria& criteria, bool wants_all);
+  Tally(const Value& output, const Criterion& criterion, const MeasureFunction& function, bool wants_all);
 
   // `error` is the largest difference, as a share of the largest magnitude.
   void add(const RuntimeValue& expected, const RuntimeValue& actual, double error);
@@ -46,6 +46,7 @@ class Tally {
   Mean agreement_;
   std::optional<double> snr_;
   std::optional<double> function_error_;
+  std::optional<double> spectral_distance_;
 };
 
 // `value` as a multiple of `tolerance`, which may be 0.

@@ -25,9 +25,11 @@ bool has_bfloat16(const Graph& graph) {
   return found;
 }
 
-Assessment assess_optimized(const Side& side, Original& original, const Sample& sample) try {
-  const Judgement judgement = original.judge(original.side(), side.optimized(), {&sample}, Scrutiny::quick);
-  return judgement.by_sample.front();
+Assessment assess_optimized(const Side& side, Original& original, const Sample& sample, Allowance allowance) try {
+  const Judgement judgement = original.judge(original.side(), side.optimized(), {&sample}, Scrutiny::quick, allowance);
+  const Assessment& assessment = judgement.by_sample.front();
+  if (assessment.forgiven == 0 || judgement.overall.excess <= assessment.excess) return assessment;
+  return {.error = assessment.error, .excess = judgement.overall.excess, .summary = judgement.overall.summary};
 } catch (const RuntimeFailure& failure) {
   if (!failure.blames_model()) return {};
   return {.excess = INFINITY,
@@ -50,7 +52,7 @@ std::optional<RunResult> agreeing_optimized_result(const Side& native, Original&
   return std::nullopt;
 }
 
-std::optional<std::string> optimizer_failure_of(const Side& native, Original& original) {
+std::optional<std::string> optimizer_failure_of(const Side& native, Original& original, Allowance allowance) {
   // Kernels for 16 bits round in other places than a simulation does.
   constexpr double kSlackForHalves = 4;
   constexpr double kSlackForIntegers = 250;
@@ -60,7 +62,7 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
   // Fused kernels round otherwise. In this role, a model that amplifies rounding is not blamed for that.
   Sample sample = original.reference().samples().front();
   sample.role = SampleRole::wider;
-  const Assessment theirs = assess_optimized(native, original, sample);
+  const Assessment theirs = assess_optimized(native, original, sample, allowance);
   const bool rounds_to_integers = is_quantized(native.graph());
   const double allowed = rounds_to_integers ? kSlackForIntegers : original.criteria().is_half() ? kSlackForHalves : 1;
   // The user's own tolerance may be below what any two kernels keep.
@@ -69,7 +71,7 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
       (theirs.excess <= allowed || theirs.error <= kLeastError || (rounds_to_integers && std::isinf(theirs.error))))
     return std::nullopt;
   if (theirs.is_inconclusive) return std::nullopt;
-  const Assessment ours = assess_optimized(original.native_side(), original, sample);
+  const Assessment ours = assess_optimized(original.native_side(), original, sample, Allowance::none);
   if (!ours.has_run || ours.is_inconclusive ||
       (theirs.has_run && ours.excess >= kInputsShare * std::min(theirs.excess, allowed / kInputsShare)))
     return std::nullopt;

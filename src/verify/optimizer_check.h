@@ -10,6 +10,6 @@ std::optional<RunResult> agreeing_optimized_result(const Side& native, Original&
 
 // Users load a model at the engine's default level of optimisation, and the optimiser has faults of its own. Says how
 // the candidate fails there, if it does and the original does not. `native` runs its 16-bit floats as they are.
-std::optional<std::string> optimizer_failure_of(const Side& native, Original& original);
+std::optional<std::string> optimizer_failure_of(const Side& native, Original& original, Allowance allowance);
 
 }  // namespace onnxsmith

@@ -1,9 +1,11 @@
 #include "verify/original.h"
 
+#include "analysis/cost.h"
 #include "analysis/summary.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "ir/model_copy.h"
+#include "targets/target.h"
 #include "verify/shared_draws.h"
 #include "verify/unknown_nodes.h"
 
@@ -49,7 +51,7 @@ std::vector<Original::Form> Original::forms() const {
 
 // Returns why the model cannot serve in that form, if it cannot.
 std::optional<std::string> Original::try_form(const Form& form) {
-  constexpr double kGreaterEffort = 8;
+  const double effort = source_.other.graph != nullptr ? 8 : purpose_ == Purpose::narrowing ? 2 : 1;
   form_ = form;
   side_.emplace(runner_, std::make_shared<const Runnable>(model(), form.file, form.arithmetic, graph()), graph(),
                 Candidate{model()});
@@ -57,9 +59,8 @@ std::optional<std::string> Original::try_form(const Form& form) {
   try {
     side_->run({});
     has_loaded_ = !side_->runnable().is_large() || unknown_nodes_in(graph()).empty();
-    reference_.emplace(
-        *side_, *sampler_, *dependence_,
-        Reference::Settings{purpose_ == Purpose::rewriting ? 1 : kGreaterEffort, source_.shares_defaults});
+    reference_.emplace(*side_, *sampler_, *dependence_,
+                       Reference::Settings{effort, source_.shares_defaults, purpose_ == Purpose::narrowing});
     return std::nullopt;
   } catch (const RuntimeFailure& failure) {
     // Repair also removes imports that make a model seem too new.
@@ -103,7 +104,10 @@ const std::optional<std::string>& Original::prepare() {
   opened_ = without_unknown_nodes(*source_.repaired);
   if (!opened_) return obstacle_;
   survey_model();
-  if (try_forms()) return obstacle_;
+  if (try_forms()) {
+    *obstacle_ += "; the parts around it do not run either, unless value_info declares the shapes of its results";
+    return obstacle_;
+  }
   const std::vector<const Node*> unknown = unknown_nodes_in(whole_graph());
   notes_.push_back(
       fmt::format("{} lacks the operator {}, so the parts before and after {} were compared, the latter on random data",
@@ -137,6 +141,12 @@ std::vector<std::string> Original::notes() const {
         fmt::format("{} did not run with every setting of its bool and mode inputs, so a branch may be untested",
                     terms().original_model));
   }
+  size_t inner_forks = 0;
+  for_each_node(graph(),
+                [&](const Node& node) { inner_forks += node.op == Op::If && !node.graph().is_main() ? 1 : 0; });
+  if (inner_forks > 0 && source_.other.graph != nullptr)
+    notes.push_back(
+        fmt::format("it is not known whether both branches ran of {} within subgraphs", counted(inner_forks, "If")));
   notes.insert(notes.end(), notes_.begin(), notes_.end());
   if (has_shared_draws(graph())) notes.emplace_back("both models were given the same random numbers");
   return notes;
@@ -144,7 +154,9 @@ std::vector<std::string> Original::notes() const {
 
 Arithmetic Original::arithmetic_for(Model& candidate) const {
   if (!has_half_floats(candidate)) return Arithmetic::native;
-  return simulates_ ? Arithmetic::simulated : form_.arithmetic;
+  if (!simulates_) return form_.arithmetic;
+  const bool sums_in_half = source_.target != nullptr && source_.target->sums_in_half() && !has_halves_;
+  return sums_in_half ? Arithmetic::accumulated : Arithmetic::simulated;
 }
 
 std::optional<Side> Original::side_for(const Candidate& candidate, Arithmetic arithmetic) {
@@ -157,10 +169,19 @@ std::optional<Side> Original::side_for(const Candidate& candidate, Arithmetic ar
   return Side(runner_, {owner, &owner->runnable}, graph(), candidate);
 }
 
+Allowance Original::allowance() const {
+  const auto is_default = [&](const Value* output) { return criteria_.of(*output).is_default(); };
+  if (purpose_ != Purpose::narrowing || std::ranges::none_of(graph().outputs(), is_default)) return Allowance::none;
+  double weights = 0;
+  for_each_node(graph(), [&](const Node& node) { weights += weight_elements(node); });
+  return weights >= kWeightsWorthALooserBound ? Allowance::for_amplifiers : Allowance::none;
+}
+
 Judgement Original::judge(const Side& ours, const Side& theirs, const Samples& samples, Scrutiny scrutiny,
-                          const RunResult* first_result) const {
-  return onnxsmith::judge({graph(), *dependence_, ours, theirs, criteria_, terms(), has_halves_, first_result}, samples,
-                          scrutiny);
+                          Allowance allowance, const RunResult* first_result) const {
+  return onnxsmith::judge(
+      {graph(), *dependence_, ours, theirs, criteria_, terms(), has_halves_, allowance, first_result}, samples,
+      scrutiny);
 }
 
 }  // namespace onnxsmith

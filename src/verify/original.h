@@ -46,10 +46,11 @@ class Original {
   const Unreached& unreached();
   std::vector<std::string> notes() const;
   Arithmetic arithmetic_for(Model& candidate) const;
+  Allowance allowance() const;
   // Nothing if the original had to be run without its unknown nodes, and the candidate has changed one.
   std::optional<Side> side_for(const Candidate& candidate, Arithmetic arithmetic);
   Judgement judge(const Side& ours, const Side& theirs, const Samples& samples, Scrutiny scrutiny,
-                  const RunResult* first_result = nullptr) const;
+                  Allowance allowance = Allowance::none, const RunResult* first_result = nullptr) const;
 
  private:
   struct Form {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/text.h"
 #include "ops/purity.h"
 #include "ops/traits.h"
 #include "verify/counterparts.h"
@@ -19,6 +20,13 @@ bool draws_freely(const Node& node) {
   return subgraphs.empty() || std::ranges::any_of(subgraphs, [](const Graph* subgraph) {
            return !nodes_such_as(*subgraph, draws_freely).empty();
          });
+}
+
+// The operator that made its elements, which may have been moved about since.
+Op source_of(const Value& value) {
+  const Node* node = value.producer();
+  while (node != nullptr && (node->op == Op::Cast || only_picks(*node))) node = node->input(0).producer();
+  return node != nullptr ? node->op : Op::Other;
 }
 
 // Breadth first, until `visit` returns false.
@@ -60,10 +68,20 @@ Dependence::Dependence(const Model& model) : on_inputs(model.value_id_limit()), 
 }
 
 bool is_squashed(const Value& value) {
-  const Node* node = value.producer();
-  while (node != nullptr && (node->op == Op::Cast || only_picks(*node))) node = node->input(0).producer();
-  return node != nullptr &&
-         (node->op == Op::Sigmoid || node->op == Op::Softmax || node->op == Op::Tanh || node->op == Op::HardSigmoid);
+  const Op op = source_of(value);
+  return op == Op::Sigmoid || op == Op::Softmax || op == Op::Tanh || op == Op::HardSigmoid;
+}
+
+bool holds_probabilities(const Value& value) { return source_of(value) == Op::Sigmoid; }
+
+bool holds_class_scores(const Value& output) {
+  const Node* node = output.producer();
+  while (node != nullptr && (node->op == Op::Cast || node->op == Op::Identity)) node = node->input(0).producer();
+  if (node != nullptr &&
+      (node->op == Op::Softmax || node->op == Op::LogSoftmax || (node->op == Op::Gemm && output.rank() == 2)))
+    return true;
+  const std::string name = lower_case(output.name());
+  return name.find("logit") != std::string::npos || name.find("prob") != std::string::npos;
 }
 
 bool is_informative(const Value& value, std::span<const RuntimeValue* const> results) {

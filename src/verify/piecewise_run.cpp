@@ -222,6 +222,7 @@ void PiecewiseRun::run_part(const GraphPart& part) {
   std::vector<RunResult> outcomes = runner_.run_file(file.path(), inputs, names, optimized_);
   for (size_t i = 0; i < runs.size(); ++i) {
     runs[i]->failure = outcomes[i].failure;
+    runs[i]->magnitudes.merge(outcomes[i].magnitudes);
     for (auto& [name, result] : outcomes[i].values) runs[i]->values[name] = std::move(result);
   }
 }
@@ -250,6 +251,7 @@ std::vector<RunResult> PiecewiseRun::take(const std::vector<std::string>& names)
   for (size_t i = 0; i < live_.size(); ++i) {
     outcomes[i].failure = live_[i].failure;
     if (live_[i].failure) continue;
+    outcomes[i].magnitudes = live_[i].magnitudes;
     for (const Value* value : values) {
       const bool is_weight = !is_live_[value->id()] && value->stored;
       outcomes[i].values[value->name()] = is_weight ? value->stored->tensor : live_[i].values[value->name()];

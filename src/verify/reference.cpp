@@ -1,12 +1,17 @@
 #include "verify/reference.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "verify/comparison.h"
 #include "verify/samples/decoder_steps.h"
+#include "verify/samples/stacked.h"
+#include "verify/samples/states.h"
 
 namespace onnxsmith {
 namespace {
@@ -40,6 +45,20 @@ Reference::Reference(const Side& original, const Sampler& sampler, const Depende
   } else {
     take_given();
   }
+  if (settings.follows_states) follow_states();
+}
+
+void Reference::follow_states() {
+  constexpr double kBudget = 4e9;
+  keep_if_it_runs(with_many_steps(sampler_.model().graph(), samples_.front(), kBudget));
+}
+
+void Reference::keep_if_it_runs(std::optional<Sample> sample) {
+  if (!sample) return;
+  RunResult outcome = std::move(original_.run({&*sample}).front());
+  sample->expected = std::move(outcome.values);
+  if (!outcome.failure && !is_beyond_the_model(*sample) && stays_in_scale(*sample, samples_.front()))
+    samples_.push_back(std::move(*sample));
 }
 
 void Reference::throw_first_failure() const {
@@ -125,16 +144,26 @@ void Reference::take_given() {
   };
   std::vector<Wish> wishes(sampler_.given().size());
   std::ranges::transform(sampler_.given(), wishes.begin(), wish_for);
-  keep(fulfil(wishes));
-  if (samples_.size() < wishes.size()) throw_first_failure();
+  std::vector<std::optional<Sample>> found = fulfil(wishes);
+  std::vector<size_t> accepted;
+  std::vector<size_t> refused;
+  for (size_t i = 0; i < found.size(); ++i) (found[i] ? accepted : refused).push_back(found[i] ? i : i + 1);
+  keep(std::move(found));
+  if (samples_.empty()) throw_first_failure();
+  if (!refused.empty())
+    notes_.push_back(fmt::format("of the {} given samples, the model refuses number {}, which {} left out{}",
+                                 wishes.size(), fmt::join(refused, ", "), refused.size() == 1 ? "was" : "were",
+                                 first_failure_ ? fmt::format(": {}", first_failure_->what()) : ""));
+  std::optional<Sample> batch = stacked(sampler_.model().graph(), samples_.front(), samples_.back());
 
   wishes.clear();
   for (size_t i = 0; i < samples_.size(); ++i) {
-    const std::optional<GivenInputs> step = next_step(sampler_, sampler_.given()[i], samples_[i]);
+    const std::optional<GivenInputs> step = next_step(sampler_, sampler_.given()[accepted[i]], samples_[i]);
     if (!step) continue;
     for (Recipe& recipe : wishes.emplace_back(wish_for(*step))) recipe.kind = "the next token";
   }
   keep(fulfil(wishes));
+  keep_if_it_runs(std::move(batch));
 }
 
 size_t Reference::silent_outputs(const Sample& sample) const {

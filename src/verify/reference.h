@@ -13,6 +13,7 @@ class Reference {
   struct Settings {
     double effort;
     bool overrides_defaults;
+    bool follows_states;
   };
 
   // Tries shapes and ranges until the model has run on two sets of shapes and on both sides of each switch, and then
@@ -39,6 +40,8 @@ class Reference {
   [[noreturn]] void throw_first_failure() const;
   void take_given();
   void guess();
+  void follow_states();
+  void keep_if_it_runs(std::optional<Sample> sample);
   void widen_first_if_silent();
   size_t silent_outputs(const Sample& sample) const;
   bool is_beyond_the_model(const Sample& sample) const;

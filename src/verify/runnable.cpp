@@ -9,6 +9,7 @@
 #include "transforms/repair/repair_structure.h"
 #include "transforms/retype/widen.h"
 #include "verify/shared_draws.h"
+#include "verify/simulation.h"
 
 namespace onnxsmith {
 namespace {
@@ -68,7 +69,8 @@ Runnable::Runnable(Model& model, const std::filesystem::path& file, Arithmetic a
   const bool can_share = has_shared_draws(owned_->graph()) && (owned_->graph().opset() >= kOpsetForSharedDraws ||
                                                                move_to_opset(owned_, kOpsetForSharedDraws));
   if (can_share) share_draws(*owned_, original);
-  if (arithmetic != Arithmetic::native) widen_for_running(*owned_, arithmetic == Arithmetic::simulated);
+  if (arithmetic == Arithmetic::widened) widen_for_running(*owned_, false);
+  if (is_simulation(arithmetic)) simulate_halves(*owned_, arithmetic == Arithmetic::accumulated);
   // If it cannot be lowered, a newer runtime may still run it.
   was_lowered_ = is_too_new(owned_->graph()) && move_to_opset(owned_, newest_runtime_opset());
   model_ = owned_.get();

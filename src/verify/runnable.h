@@ -13,9 +13,12 @@ namespace onnxsmith {
 // overflow, and has next to no bfloat16 kernels.
 enum class Arithmetic {
   native,
-  widened,    // in float32
-  simulated,  // in float32, rounded to the value's own type after every operator
+  widened,      // in float32
+  simulated,    // in float32, rounded to the value's own type after every operator
+  accumulated,  // the same, and with the error of summing in 16 bits
 };
+
+inline bool is_simulation(Arithmetic arithmetic) { return arithmetic >= Arithmetic::simulated; }
 
 // A model in the form in which an engine runs it.
 class Runnable {

@@ -38,6 +38,7 @@ std::vector<RunResult> Runner::run_loaded(std::span<const RunInput> inputs, cons
       std::vector<RuntimeValue> results =
           session_->run(inputs[i].feeds, names, inputs[i].is_tentative ? std::optional(kPatience) : std::nullopt);
       for (size_t slot = 0; slot < names.size(); ++slot) outcomes[i].values[names[slot]] = std::move(results[slot]);
+      outcomes[i].magnitudes = session_->magnitudes();
     } catch (const RuntimeFailure& failure) {
       outcomes[i].failure = failure;
       if (failure.cause == RuntimeFailure::Cause::out_of_time && !inputs[i].is_tentative) timeout = failure;

@@ -22,6 +22,7 @@ struct RunResult {
 
   NamedValues values;
   std::optional<RuntimeFailure> failure;
+  Magnitudes magnitudes;
 };
 
 struct RunInput {

@@ -9,13 +9,16 @@
 namespace onnxsmith {
 namespace {
 
+constexpr double kHalfNoise = 0x1p-10;
+constexpr double kSingleNoise = 0x1p-21;
+
 Tensor disturbed(const Tensor& tensor, double size, std::string_view name) {
   // A prime, so that no column gets one factor throughout.
   constexpr std::uint64_t kFactors = 1021;
   if (!is_float(tensor.dtype()) || tensor.count() == 0) return tensor;
   Dice dice(hash_bytes(name));
   std::vector<double> factors(std::min(kFactors, tensor.count()));
-  for (double& factor : factors) factor = 1 + (is_half(tensor.dtype()) ? 0x1p-10 : size) * dice.signed_unit();
+  for (double& factor : factors) factor = 1 + (is_half(tensor.dtype()) ? kHalfNoise : size) * dice.signed_unit();
   return scaled(tensor, std::move(factors), 1);
 }
 
@@ -33,16 +36,10 @@ std::vector<RunResult> outcomes_of(const Side& side, const Samples& samples) try
   return std::vector<RunResult>(samples.size());
 }
 
-}  // namespace
-
-void run_second_time(const Side& original, const Samples& samples, bool in_16_bits) {
+std::vector<RunResult> outcomes_under_noise(const Side& original, const Samples& samples, double size) {
   constexpr std::uint64_t kSmallestWeight = 9;
-  const double size = in_16_bits ? 0x1p-10 : 0x1p-21;
-  Samples pending = samples;
-  std::erase_if(pending, [](const Sample* sample) { return sample->second_runs.has_value(); });
-  if (pending.empty()) return;
   std::vector<Sample> moved;
-  for (const Sample* sample : pending) {
+  for (const Sample* sample : samples) {
     for (auto& [name, data] : moved.emplace_back(*sample).feeds) {
       if (is_measured(data.tensor, 1)) data.tensor = disturbed(data.tensor, size, name);
     }
@@ -55,9 +52,26 @@ void run_second_time(const Side& original, const Samples& samples, bool in_16_bi
       }
     });
   });
+  return outcomes_of(shaken, pointers_to(moved));
+}
+
+}  // namespace
+
+void run_second_time(const Side& original, const Samples& samples, bool in_16_bits) {
+  Samples pending = samples;
+  std::erase_if(pending, [](const Sample* sample) { return sample->second_runs.has_value(); });
+  if (pending.empty()) return;
   std::vector<RunResult> repeated = outcomes_of(original, pending);
-  std::vector<RunResult> noisy = outcomes_of(shaken, pointers_to(moved));
+  std::vector<RunResult> noisy = outcomes_under_noise(original, pending, in_16_bits ? kHalfNoise : kSingleNoise);
   for (size_t i = 0; i < pending.size(); ++i) pending[i]->second_runs = {std::move(repeated[i]), std::move(noisy[i])};
+}
+
+void run_with_half_noise(const Side& original, const Samples& samples) {
+  Samples pending = samples;
+  std::erase_if(pending, [](const Sample* sample) { return sample->with_half_noise.has_value(); });
+  if (pending.empty()) return;
+  std::vector<RunResult> noisy = outcomes_under_noise(original, pending, kHalfNoise);
+  for (size_t i = 0; i < pending.size(); ++i) pending[i]->with_half_noise = std::move(noisy[i]);
 }
 
 }  // namespace onnxsmith

@@ -9,4 +9,7 @@ namespace onnxsmith {
 // fails holds no values.
 void run_second_time(const Side& original, const Samples& samples, bool in_16_bits);
 
+// Only the second of those runs, with the noise of a float16.
+void run_with_half_noise(const Side& original, const Samples& samples);
+
 }  // namespace onnxsmith

@@ -87,6 +87,20 @@ Feeds Side::fitted(Feeds feeds) const {
   return feeds;
 }
 
+// A step that fails leaves the state as it is, and so fails again as the last one.
+Sample Side::before_last_step(const Sample& sample) const {
+  Sample now{sample.feeds, "", sample.role};
+  for (int step = 1; step < sample.steps; ++step) {
+    const RunResult outcome = std::move(run({&now}).front());
+    if (outcome.failure) break;
+    for (const auto& [output, input] : sample.states) {
+      if (const auto state = outcome.values.find(output); state != outcome.values.end())
+        std::ranges::find(now.feeds, input, &Feeds::value_type::first)->second = state->second;
+    }
+  }
+  return now;
+}
+
 std::vector<RunInput> Side::inputs_for(const Samples& samples) const {
   std::vector<RunInput> inputs;
   inputs.reserve(samples.size());
@@ -99,7 +113,9 @@ std::vector<RunResult> Side::run(const Samples& samples, const std::vector<std::
   std::vector<std::string> own_names(names.size());
   std::ranges::transform(names, own_names.begin(), std::cref(renamed_));
   std::vector<Feeds> feeds(samples.size());
-  std::ranges::transform(samples, feeds.begin(), [&](const Sample* sample) { return shared_feeds(*sample); });
+  std::ranges::transform(samples, feeds.begin(), [&](const Sample* sample) {
+    return sample->steps > 1 ? shared_feeds(before_last_step(*sample)) : shared_feeds(*sample);
+  });
   std::vector<Batch> batches;
   std::vector<RunInput> inputs;
   for (size_t i = 0; i < samples.size(); ++i) {

@@ -41,6 +41,7 @@ class Side {
   static std::string fed_name(std::string_view prefix, size_t position);
 
  private:
+  Sample before_last_step(const Sample& sample) const;
   Feeds shared_feeds(const Sample& sample) const;
   Feeds fitted(Feeds feeds) const;
 

@@ -13,6 +13,7 @@ namespace onnxsmith {
 namespace {
 
 constexpr std::string_view kTiePrefix = "choice";
+constexpr double kAmplifiersSlack = 4;
 
 bool rounds_to_levels(const Node& node) {
   const bool casts_to_integers = node.op == Op::Cast && is_integer(node.output().dtype());
@@ -107,8 +108,8 @@ std::uint64_t count_other_choices(const Node& node, const Tensor& ours, const Te
 
 }  // namespace
 
-Ties::Ties(const Side& original, const Side& candidate, double tolerance)
-    : original_(original), candidate_(candidate), tolerance_(tolerance) {
+Ties::Ties(const Side& original, const Side& candidate, double tolerance, bool is_strict)
+    : original_(original), candidate_(candidate), tolerance_(tolerance), is_strict_(is_strict) {
   const auto choices_in = [](const Side& side) {
     const Dependence dependence(side.runnable().model());
     return nodes_such_as(side.graph(), [&](const Node& node) {
@@ -136,29 +137,38 @@ Ties::Ties(const Side& original, const Side& candidate, double tolerance)
   }
 }
 
-// Only choices with no tipped one before them count, since the others are made from other data. Returns the first.
-const Node* Ties::count_tipped(const NamedValues& ours, const NamedValues& theirs) {
-  const Node* first = nullptr;
+// Only choices with no tipped one before them count, since the others are made from other data.
+std::set<size_t> Ties::first_tipped(const NamedValues& ours, const NamedValues& theirs) const {
+  std::set<size_t> tipped;
   std::vector<bool> is_after_tie(original_.runnable().model().value_id_limit());
-  auto choice = choices_.begin();
+  size_t next = 0;
   for (const Node& node : original_.graph().nodes()) {
     bool follows = std::ranges::any_of(dependencies(node), [&](const Value* read) { return is_after_tie[read->id()]; });
-    if (choice != choices_.end() && choice->ours == &node) {
+    if (next < choices_.size() && choices_[next].ours == &node) {
       const RuntimeValue& wanted = ours.at(choice_of(node)->name());
-      const RuntimeValue got = in_type_of(wanted.tensor.dtype(), theirs.at(choice_of(*choice->theirs)->name()));
-      choice->made += wanted.tensor.count() / (node.op == Op::NonMaxSuppression ? 3 : 1);
-      if (!follows && compare(wanted, got).error > 0) {
-        choice->tipped += count_other_choices(node, wanted.tensor, got.tensor, tolerance_);
-        first = first != nullptr ? first : &node;
+      const RuntimeValue& got = theirs.at(choice_of(*choices_[next].theirs)->name());
+      if (!follows && compare(wanted, in_type_of(wanted.tensor.dtype(), got)).error > 0) {
+        tipped.insert(next);
         follows = true;
       }
-      ++choice;
+      ++next;
     }
     for (const Value* output : node.outputs()) {
       if (output != nullptr) is_after_tie[output->id()] = follows;
     }
   }
-  return first;
+  return tipped;
+}
+
+void Ties::count(const std::set<size_t>& tipped, const NamedValues& ours, const NamedValues& theirs) {
+  for (size_t i = 0; i < choices_.size(); ++i) {
+    Choice& choice = choices_[i];
+    const Tensor& wanted = ours.at(choice_of(*choice.ours)->name()).tensor;
+    choice.made += wanted.count() / (choice.ours->op == Op::NonMaxSuppression ? 3 : 1);
+    if (!tipped.contains(i)) continue;
+    const RuntimeValue got = in_type_of(wanted.dtype(), theirs.at(choice_of(*choice.theirs)->name()));
+    choice.tipped += count_other_choices(*choice.ours, wanted, got.tensor, tolerance_);
+  }
 }
 
 void Ties::settle_some(const Samples& samples, std::vector<std::optional<Tie>>& ties) {
@@ -167,6 +177,7 @@ void Ties::settle_some(const Samples& samples, std::vector<std::optional<Tie>>& 
   std::vector<std::string> their_names;
   std::vector<const Value*> our_operands;
   std::vector<Use> their_operands;
+  std::vector<size_t> owners;
   for (const Choice& choice : choices_) {
     our_names.push_back(choice_of(*choice.ours)->name());
     their_choices.push_back(choice_of(*choice.theirs)->name());
@@ -174,6 +185,7 @@ void Ties::settle_some(const Samples& samples, std::vector<std::optional<Tie>>& 
       our_names.push_back(our_operands.emplace_back(&choice.ours->input(slot))->name());
       their_operands.push_back({choice.theirs, static_cast<std::uint32_t>(slot)});
       their_names.push_back(choice.theirs->input(slot).name());
+      owners.push_back(their_choices.size() - 1);
     }
   }
   for (const std::string& name : candidate_.outputs()) their_names.push_back(candidate_.own_name(name));
@@ -193,15 +205,19 @@ void Ties::settle_some(const Samples& samples, std::vector<std::optional<Tie>>& 
     ++settled_;
     std::optional<Tie>& tie = ties.emplace_back();
     if (theirs[i].failure || followed[i].failure) continue;
+    const std::set<size_t> tipped = first_tipped(ours[i].values, theirs[i].values);
     double error = 0;
     for (size_t k = 0; k < our_operands.size(); ++k) {
+      if (!is_strict_ && !tipped.contains(owners[k])) continue;
       const RuntimeValue& wanted = ours[i].values.at(our_operands[k]->name());
       error = std::max(error,
                        compare(wanted, in_type_of(wanted.tensor.dtype(), followed[i].values.at(their_names[k]))).error);
     }
-    const Node* first = error <= tolerance_ ? count_tipped(ours[i].values, theirs[i].values) : nullptr;
-    if (first == nullptr) continue;
-    tie = {{}, error, first->describe()};
+    if (error > tolerance_ * (is_strict_ ? 1 : kAmplifiersSlack)) continue;
+    count(tipped, ours[i].values, theirs[i].values);
+    if (tipped.empty()) continue;
+    const Node& first = *choices_[*tipped.begin()].ours;
+    tie = {{}, error, first.describe(), !only_reaches_outputs(*choice_of(first))};
     for (const std::string& name : candidate_.outputs()) {
       const RuntimeValue& data = followed[i].values.at(candidate_.own_name(name));
       const DType dtype = samples[i]->expected.at(name).tensor.dtype();

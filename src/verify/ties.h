@@ -13,10 +13,12 @@ class Ties {
     NamedValues outputs;   // of the candidate, with the original's choices
     double operand_error;  // the largest
     std::string node;      // the first that chose otherwise
+    bool is_inner;         // whether more is computed from its choice
   };
 
-  // Both must outlive this.
-  Ties(const Side& original, const Side& candidate, double tolerance);
+  // Both must outlive this. Without `is_strict`, only those of the first tipped choices count, and they may be a few
+  // times as far off as the tolerance.
+  Ties(const Side& original, const Side& candidate, double tolerance, bool is_strict);
 
   // For each of the samples. Nothing where no tie explains a difference.
   std::vector<std::optional<Tie>> settle(const Samples& samples);
@@ -34,11 +36,13 @@ class Ties {
   };
 
   void settle_some(const Samples& samples, std::vector<std::optional<Tie>>& ties);
-  const Node* count_tipped(const NamedValues& ours, const NamedValues& theirs);
+  std::set<size_t> first_tipped(const NamedValues& ours, const NamedValues& theirs) const;
+  void count(const std::set<size_t>& tipped, const NamedValues& ours, const NamedValues& theirs);
 
   const Side& original_;
   const Side& candidate_;
   double tolerance_;
+  bool is_strict_;
   std::vector<Choice> choices_;
   size_t settled_ = 0;
 };

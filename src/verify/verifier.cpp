@@ -11,6 +11,7 @@
 #include "ops/runtime_schema.h"
 #include "verify/coverage.h"
 #include "verify/optimizer_check.h"
+#include "verify/simulation.h"
 #include "verify/trace.h"
 
 namespace onnxsmith {
@@ -96,6 +97,7 @@ void Verifier::record(const Judgement& judgement, const Samples& samples, Verifi
   verdict.max_error = judgement.overall.error;
   verdict.measures = judgement.measures;
   verdict.notes.insert(verdict.notes.end(), judgement.notes.begin(), judgement.notes.end());
+  verdict.limits = judgement.limits;
   Samples counted_samples;
   bool has_warned = false;
   size_t inconclusive = 0;
@@ -133,8 +135,23 @@ void Verifier::record(const Judgement& judgement, const Samples& samples, Verifi
   counted_ = std::move(counted_samples);
 }
 
-void Verifier::check_optimized(const Side& native, Verification& verdict) {
-  std::optional<std::string> failure = optimizer_failure_of(native, original_);
+void Verifier::rank_samples(const Judgement& judgement, const Samples& samples, const Model& candidate) {
+  Magnitudes all;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const Assessment& assessment = judgement.by_sample[i];
+    if (assessment.is_inconclusive || samples[i]->role == SampleRole::probe) continue;
+    merge_magnitudes(all, judgement.magnitudes[i]);
+    const bool overflows =
+        std::ranges::any_of(misfits_of_float16(candidate, judgement.magnitudes[i]), &Misfit::overflows);
+    failures_.excesses.emplace_back(*samples[i],
+                                    std::max({assessment.excess, assessment.forgiven, overflows ? 1.0 : 0.0}));
+    failures_.was_lenient = failures_.was_lenient || assessment.forgiven > 0;
+  }
+  failures_.strains_range = !misfits_of_float16(candidate, all).empty();
+}
+
+void Verifier::check_optimized(const Side& native, Allowance allowance, Verification& verdict) {
+  std::optional<std::string> failure = optimizer_failure_of(native, original_, allowance);
   if (!failure) return;
   failures_.in_optimizer = true;
   // A model for another runtime need never meet this optimiser.
@@ -210,14 +227,20 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
              return !setting->uses().empty() && find_input(side->graph(), side->own_name(setting->name())) == nullptr;
            });
   });
+  // Nor can a part of a model hand on its state.
+  if (side->outputs().size() != original_.side().outputs().size())
+    std::erase_if(samples, [](const Sample* sample) { return sample->steps > 1; });
   verdict.notes = original_.notes();
   const bool saves_a_run = arithmetic == Arithmetic::native && original_.reference().is_costly() && samples.size() > 1;
   const std::optional<RunResult> optimized = saves_a_run ? agreeing_optimized_result(*side, original_) : std::nullopt;
-  record(original_.judge(original_.side(), *side, samples, Scrutiny::thorough, optimized ? &*optimized : nullptr),
-         samples, verdict);
+  const Allowance allowance = original_.allowance();
+  const Judgement judgement = original_.judge(original_.side(), *side, samples, Scrutiny::thorough, allowance,
+                                              optimized ? &*optimized : nullptr);
+  record(judgement, samples, verdict);
+  if (purpose_ == Purpose::narrowing && is_simulation(arithmetic)) rank_samples(judgement, samples, candidate.model);
   if (verdict.status == VerificationStatus::verified && !optimized)
     check_optimized(arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native),
-                    verdict);
+                    allowance, verdict);
   if (verdict.status == VerificationStatus::verified) check_detours(*side, verdict);
   if (verdict.status == VerificationStatus::verified && purpose_ == Purpose::comparing)
     check_lone_branches(*side, verdict);
@@ -229,8 +252,10 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
   if (side->runnable().is_large()) verdict.notes.emplace_back("it ran in pieces, to bound the memory");
   if (!candidate.batch_axes.empty())
     verdict.notes.emplace_back("the result ran on whole batches, and the input on one sample at a time");
-  if (arithmetic == Arithmetic::simulated && verdict.status == VerificationStatus::verified)
-    verdict.notes.emplace_back("16-bit floats were simulated, by rounding after every operator");
+  if (is_simulation(arithmetic) && verdict.status == VerificationStatus::verified)
+    verdict.notes.push_back(
+        fmt::format("16-bit floats were simulated, by rounding after every operator{}",
+                    arithmetic == Arithmetic::accumulated ? " and adding the error of 16-bit sums" : ""));
 }
 
 Verification Verifier::check(const Candidate& candidate) {
@@ -268,7 +293,7 @@ Verification Verifier::check(const Candidate& candidate) {
 
 std::optional<std::string> Verifier::optimizer_failure(const Candidate& candidate) {
   const std::optional<Side> side = original_.side_for(candidate, Arithmetic::native);
-  return side ? optimizer_failure_of(*side, original_) : std::nullopt;
+  return side ? optimizer_failure_of(*side, original_, original_.allowance()) : std::nullopt;
 }
 
 std::vector<ValueError> Verifier::errors_of(const Candidate& candidate, const std::vector<const Value*>& wanted) {

@@ -22,6 +22,12 @@ class Verifier {
     std::vector<Sample> probes;
     std::vector<const Detour*> detours;
     bool in_optimizer = false;
+    bool was_lenient = false;
+    // A simulated value came near an end of float16's range.
+    bool strains_range = false;
+    // Each sample that counted, with its error as a multiple of the plain bounds. One that strains the range has at
+    // least 1.
+    std::vector<std::pair<Sample, double>> excesses;
   };
   const Failures& failures() const { return failures_; }
 
@@ -39,7 +45,8 @@ class Verifier {
  private:
   void compare_with(const Candidate& candidate, Verification& verdict);
   void record(const Judgement& judgement, const Samples& samples, Verification& verdict);
-  void check_optimized(const Side& native, Verification& verdict);
+  void rank_samples(const Judgement& judgement, const Samples& samples, const Model& candidate);
+  void check_optimized(const Side& native, Allowance allowance, Verification& verdict);
   void check_detours(const Side& side, Verification& verdict);
   void check_lone_branches(const Side& side, Verification& verdict) const;
   std::vector<Sample> samples_aimed_at(const Candidate& candidate);

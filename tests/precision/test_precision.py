@@ -81,7 +81,7 @@ def test_cancellation_is_found_by_the_search_and_the_rest_is_converted(optimize)
     assert optimize(mlp(text), *FP16, output="again.onnx").output.read_bytes() == first.output.read_bytes()
 
 
-@pytest.mark.parametrize(("branches", "least_share"), [(1, 1), (3, 1), (12, 0.5)])
+@pytest.mark.parametrize(("branches", "least_share"), [(1, 1), (3, 1), (12, 0.25)])
 def test_what_crashes_the_runtimes_optimiser_is_kept(optimize, branches, least_share):
     # Its fusion of a Transpose of the batch axis into a float16 MatMul leaves a broken graph.
     inputs, outputs = (", ".join(f"float[4,4,32] {name}{i}" for i in range(branches)) for name in "xy")

@@ -124,7 +124,9 @@ def test_calibration_does_not_see_every_real_sample(optimize, tmp_path):
     for index in range(6):
         np.save(tmp_path / f"s{index}.npy", noise(2, 16, seed=index))
     model = parse("g (float[N,16] x) => (float[N,16] y) { y = MatMul(x, w) }", w=noise(16, 16))
-    result = optimize(model, "--precision", "fp16", "--sample-inputs", *sorted(tmp_path.glob("s*.npy")))
+    flags = ["--precision", "fp16", "--sample-inputs", *sorted(tmp_path.glob("s*.npy"))]
+    assert "calibration" not in str(optimize(model, *flags).verdict["notes"])
+    result = optimize(model, *flags, "--tolerance", "1e-6")
     assert "calibration saw 4 of the 6 samples" in result.verdict["notes"][-1]
     assert covered(result)["real_samples"] == 6
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <system_error>
 
 #include "base/text.h"
@@ -40,6 +41,7 @@ class OrtEngine final : public Engine, private Session {
  private:
   std::vector<RuntimeValue> run(const Feeds& feeds, const std::vector<std::string>& outputs,
                                 std::optional<std::chrono::milliseconds> patience) override;
+  const Magnitudes& magnitudes() const override { return magnitudes_; }
   void start();
   void start_with(const std::string& library);
   void send_model();
@@ -54,6 +56,7 @@ class OrtEngine final : public Engine, private Session {
   std::string version_;
   ModelSource model_;
   Deadline deadline_;
+  Magnitudes magnitudes_;
 };
 
 std::string OrtEngine::version() {
@@ -122,6 +125,11 @@ std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<s
   MessageReader reader(std::string_view(reply).substr(kStatusBytes));
   std::vector<RuntimeValue> results(outputs.size());
   for (RuntimeValue& result : results) result = reader.data();
+  magnitudes_.clear();
+  for (std::int64_t left = reader.number(); left > 0; --left) {
+    float& largest = magnitudes_[std::string(reader.text())];
+    largest = std::bit_cast<float>(static_cast<std::uint32_t>(reader.number()));
+  }
   return results;
 }
 

@@ -12,7 +12,8 @@
 //
 //   on start   reply: the runtime's version
 //   load       path (may be empty), bytes that follow the file's, whether to optimise
-//   run        count, (name, value)...; count, output name...    reply: a value for each output
+//   run        count, (name, value)...; count, output name...    reply: a value for each output;
+//                                                                count, (label, bits of a magnitude)...
 //
 // Every reply opens with a Status, and a failure holds only its message.
 namespace onnxsmith {

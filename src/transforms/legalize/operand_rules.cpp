@@ -21,6 +21,36 @@ Outcome drop_unused_outputs(const Node& node, Rewriter& rw) {
   return rw.replace(node, rw.emit_like(node, operands_of(node)));
 }
 
+// With that many zeros after the last index of its second axis.
+Tensor with_more_channels(const Tensor& weights, std::int64_t added) {
+  Ints shape = weights.shape();
+  const std::uint64_t row = weights.byte_size() / shape[0];
+  const std::string zeros(row / shape[1] * added, '\0');
+  std::string bytes;
+  std::string scratch;
+  for (std::int64_t i = 0; i < shape[0]; ++i) bytes.append(weights.view(i * row, row, scratch)).append(zeros);
+  shape[1] += added;
+  return {weights.dtype(), std::move(shape), std::move(bytes)};
+}
+
+Outcome pad_conv_channels(const Node& node, Rewriter& rw) {
+  if (!rw.violates(node, about::kChannels)) return Outcome::no_match;
+  const Shape& shape = *node.input(1).shape();
+  const std::int64_t added = 4 - *shape[1].constant() % 4;
+  Ints pads(2 * shape.size());
+  pads[shape.size() + 1] = added;
+  const auto padded = [&](const Value& x) {
+    return rw.opset() < 11 ? &rw.emit(Op::Pad, {&x}, {{"pads", pads}})
+                           : &rw.emit(Op::Pad, {&x, &rw.list(pads, "pads")});
+  };
+  const Tensor* weights = node.input(1).constant();
+  Operands operands = with_operand(node, 0, padded(node.input(0)));
+  operands[1] = weights != nullptr && weights->count() > 0
+                    ? &rw.constant(with_more_channels(*weights, added), "weights")
+                    : padded(node.input(1));
+  return rw.replace(node, rw.emit_like(node, operands));
+}
+
 // The order was unspecified.
 Outcome sort_top_k(const Node& node, Rewriter& rw) {
   if (!rw.violates(node, "sorted")) return Outcome::no_match;
@@ -255,6 +285,10 @@ std::vector<Rule> operand_rules() {
       {legalizing("separate-conv-bias", "a bias that is computed becomes an Add", Fidelity::rounding),
        {Op::Conv, Op::ConvTranspose},
        separate_conv_bias},
+      {legalizing("pad-conv-channels", "a Conv gets input channels of zeros, up to a multiple of 4",
+                  Fidelity::rounding),
+       {Op::Conv},
+       pad_conv_channels},
       {legalizing("clip-to-max-min", "a Clip with computed bounds becomes a Max and a Min"),
        {Op::Clip},
        clip_to_max_min},

@@ -129,6 +129,7 @@ InputRole role_of(const Value& input) {
         role.tables.push_back(&table);
     }
     note_comparison(use, role);
+    role.is_hashed = role.is_hashed || (node.op == Op::Mod && use.slot == 0);
     role.becomes_float = role.becomes_float || node.op == Op::DequantizeLinear || node.op == Op::QLinearConv ||
                          (node.op == Op::Cast && is_float(node.output().dtype()));
     if (node.op_type == "GroupQueryAttention" && use.slot == 5) role.kind = InputRole::Kind::last_positions;

@@ -23,6 +23,7 @@ struct InputRole {
   std::vector<const Value*> tables;        // the weights whose rows it picks
   std::vector<std::int64_t> compared_with;
   bool becomes_float = false;
+  bool is_hashed = false;  // by a Mod, so that any number may come
 };
 
 InputRole role_of(const Value& input);

@@ -30,6 +30,11 @@ struct Sample {
   std::shared_ptr<const Recipe> recipe;  // for drawing another of its kind; null where nothing was drawn
   NamedValues expected;                  // the original's outputs
   mutable std::optional<SecondRuns> second_runs;
+  mutable std::optional<RunResult>
+      with_half_noise;  // what the original gives under noise of the size of float16's rounding
+  // A model with a state runs this many times, and each time these outputs become these inputs.
+  int steps = 1;
+  std::vector<std::pair<std::string, std::string>> states;
 };
 
 using Samples = std::vector<const Sample*>;

@@ -31,7 +31,7 @@ class Planner {
     budget_ = basis.effort * (kBaseWork + kWorkPerWeight * weights);
   }
 
-  bool is_costly() const { return basis_.effort == 1 && usual_.work > budget_; }
+  bool is_costly() const { return sampler_.other_graph() == nullptr && usual_.work > budget_; }
 
   std::vector<Wish> further_samples(std::vector<Wish> plain) {
     wishes_ = std::move(plain);
@@ -43,6 +43,7 @@ class Planner {
     std::vector<InputShapes> large = larger_shapes();
     add_wide(ordinary);
     if (!large.empty()) add(basis_.shapes.free_extents > 0 ? "other sizes" : "many rows", large, natural());
+    add_larger_batch();
     add_sweep(large.empty() ? basis_.shapes.shapes : large.front());
     add_repeats();
     add_defaults(ordinary);
@@ -167,6 +168,15 @@ class Planner {
     return shapes;
   }
 
+  // Where other dims are free too, the larger sizes are theirs.
+  void add_larger_batch() {
+    constexpr std::int64_t kRows = 9;
+    const SampleShapes& known = basis_.shapes;
+    if (known.free_extents == 0 || known.free_dims == known.free_extents) return;
+    const std::optional<SampleShapes> sizes = sized(kRows, known.plan.extent, known.plan.extent_step);
+    if (sizes && is_affordable(sizes->shapes, budget_ / 2)) add("more rows", {sizes->shapes}, basis_.how);
+  }
+
   void add_sweep(const InputShapes& large) {
     constexpr double kMostDraws = 32;
     for (const Sampler::Input& input : sampler_.inputs()) {
@@ -212,8 +222,9 @@ class Planner {
   void add_range_probes(const std::vector<InputShapes>& shapes) {
     Draw how = basis_.how;
     how.has_waves = true;
-    const bool may_take_pixels = any_input(
-        [](const Sampler::Input& input) { return is_float(input.dtype) && !input.scale && is_picture(*input.value); });
+    const bool may_take_pixels = any_input([&](const Sampler::Input& input) {
+      return is_float(input.dtype) && !input.scale && sampler_.may_take_pixels(input);
+    });
     if (may_take_pixels && how.floats.high < 255 && (basis_.effort > 1 || is_affordable(shapes.front(), budget_ / 4))) {
       how.scale = Draw::Scale::pixels;
       add("pixels up to 255", shapes, how, SampleRole::probe);

@@ -70,6 +70,7 @@ SampleRange range_of_integers(const Sampler::Input& input, const Draw& how) {
   if (input.role.table_size) return {0, std::min(static_cast<double>(*input.role.table_size), whole.high)};
   const int bits = bit_width(input.dtype);
   if (bits <= 16 && input.role.becomes_float && how.scale != Draw::Scale::plain) return whole;
+  if (input.role.is_hashed && how.index > 0) return {0, std::min(whole.high, 0x1p31)};
   return {0, bits == 8 ? whole.high : kSmallCount};
 }
 
@@ -240,6 +241,10 @@ std::optional<std::string> Sampler::obstacle() const {
   return std::nullopt;
 }
 
+bool Sampler::may_take_pixels(const Input& input) const {
+  return is_picture(*input.value) && std::ranges::count(caches_, input.value, &Cache::input) == 0;
+}
+
 bool Sampler::guesses_floats() const {
   return std::ranges::any_of(inputs_, [&](const Input& input) { return is_float(input.dtype) && !input.range; });
 }
@@ -344,7 +349,7 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
     place_special_values(input, how, numbers, dice);
     return Tensor::from_doubles(input.dtype, shape, numbers);
   }
-  const bool holds_pixels = how.scale == Draw::Scale::pixels && is_picture(*input.value);
+  const bool holds_pixels = how.scale == Draw::Scale::pixels && may_take_pixels(input);
   SampleRange range = input.range    ? *input.range
                       : is_whole     ? range_of_integers(input, how)
                       : holds_pixels ? SampleRange{0, 255}

@@ -101,6 +101,7 @@ class Sampler {
 
   // Why no input can be made, if none can.
   std::optional<std::string> obstacle() const;
+  bool may_take_pixels(const Input& input) const;
   bool guesses_floats() const;
   bool guesses_integers() const;
   size_t switch_count() const;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "ops/operands.h"
 #include "ops/traits.h"
 
 namespace onnxsmith {
@@ -55,6 +56,11 @@ class LengthFinder {
       if (output == nullptr) continue;
       is_size_[output->id()] =
           node.op == Op::Shape || node.op == Op::Size || (reads_size && is_integer(output->dtype()));
+    }
+    if (reads_size && node.op == Op::Equal) {
+      for (const Value* operand : node.inputs())
+        add(static_cast<std::int64_t>(std::clamp(scalar_in(operand).value_or(0), 0.0, 1e9)));
+      return;
     }
     const bool is_bound = is_comparison(node.op) || node.op == Op::Min || node.op == Op::Clip || node.op == Op::Mod;
     if ((reads_size && is_bound) || node.op == Op::Trilu || (node.op == Op::Slice && !reads_size)) {

@@ -89,4 +89,10 @@ class Estimate {
 
 Workload workload_of(const Graph& graph, const InputShapes& shapes) { return Estimate(graph, shapes).total; }
 
+double work_of(const Graph& graph, const Sample& sample) {
+  InputShapes shapes;
+  for (const auto& [name, data] : sample.feeds) shapes[name] = data.tensor.shape();
+  return sample.steps * workload_of(graph, shapes).work;
+}
+
 }  // namespace onnxsmith

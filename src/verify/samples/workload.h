@@ -1,5 +1,6 @@
 #pragma once
 
+#include "verify/samples/sample.h"
 #include "verify/samples/sample_shapes.h"
 
 namespace onnxsmith {
@@ -13,5 +14,8 @@ struct Workload {
 
 // The graph must be inferred.
 Workload workload_of(const Graph& graph, const InputShapes& shapes);
+
+// Of all its steps.
+double work_of(const Graph& graph, const Sample& sample);
 
 }  // namespace onnxsmith

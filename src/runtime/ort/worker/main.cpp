@@ -1,6 +1,7 @@
 // onnxsmith-runtime LIBRARY MEMORY_LIMIT PROVIDER [CUSTOM_OPS...]: serves the requests of runtime/ort/protocol.h until
 // its parent goes.
 
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
@@ -33,6 +34,8 @@ void serve(Ort& ort, CurrentModel& model, MessageReader request, MessageWriter& 
   std::vector<std::string> output_names(request.number());
   for (std::string& name : output_names) name = request.text();
   for (const RuntimeValue& output : ort.run(input_names, inputs, output_names)) reply.data(output);
+  reply.number(ort.magnitudes().size());
+  for (const auto& [label, largest] : ort.magnitudes()) reply.text(label).number(std::bit_cast<std::uint32_t>(largest));
 }
 
 template <class Work>

@@ -7,8 +7,11 @@
 #include <stdexcept>
 
 #include "base/text.h"
+#include "platform/block_cache.h"
 #include "platform/folder.h"
 #include "platform/system.h"
+#include "runtime/ort/worker/c_api.h"
+#include "runtime/ort/worker/rounding_kernel.h"
 
 namespace onnxsmith {
 namespace {
@@ -30,6 +33,27 @@ ONNXTensorElementDataType runtime_code_of(DType dtype) {
 DType dtype_of_runtime_code(int code) {
   const auto* found = std::ranges::find(kOtherCodes, code, &std::pair<DType, int>::second);
   return found != kOtherCodes.end() ? found->first : dtype_from_code(code);
+}
+
+// It lasts as long as the process, like the runtime's environment that holds it.
+struct TensorAllocator : OrtAllocator {
+  static TensorAllocator& instance() {
+    static auto* const allocator = new TensorAllocator();
+    return *allocator;
+  }
+
+  OrtMemoryInfo* info = nullptr;
+  BlockCache blocks;
+};
+
+OrtAllocator* tensor_allocator(const OrtApi& api) {
+  TensorAllocator& allocator = TensorAllocator::instance();
+  require_success(api, api.CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &allocator.info));
+  allocator.version = kApiVersion;
+  allocator.Alloc = [](OrtAllocator*, size_t size) { return TensorAllocator::instance().blocks.allocate(size); };
+  allocator.Free = [](OrtAllocator*, void* block) { TensorAllocator::instance().blocks.release(block); };
+  allocator.Info = [](const OrtAllocator*) -> const OrtMemoryInfo* { return TensorAllocator::instance().info; };
+  return &allocator;
 }
 
 template <class Item, class Get>
@@ -60,6 +84,9 @@ Ort::Ort(const std::string& library, const std::string& provider, std::vector<st
   check(api_->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "onnxsmith", &environment_));
   check(api_->DisableTelemetryEvents(environment_));
   check(api_->GetAllocatorWithDefaultOptions(&allocator_));
+  check(api_->RegisterAllocator(environment_, tensor_allocator(*api_)));
+  check(api_->CreateCustomOpDomain(rounding::kDomain, &rounding_domain_));
+  check(api_->CustomOpDomain_Add(rounding_domain_, &rounding_operator(kApiVersion, magnitudes_)));
   if (!provider.empty()) provider_ = full_name_of(provider);
   // A library that does not load must not pass for a fault of a model.
   options_with_custom_ops();
@@ -103,16 +130,13 @@ void Ort::add_provider(OrtSessionOptions* options) const {
   }
 }
 
-void Ort::check(OrtStatus* status) const {
-  if (status == nullptr) return;
-  const std::unique_ptr<OrtStatus, decltype(api_->ReleaseStatus)> owner(status, api_->ReleaseStatus);
-  throw std::runtime_error(api_->GetErrorMessage(status));
-}
+void Ort::check(OrtStatus* status) const { require_success(*api_, status); }
 
 Ort::ValuePointer Ort::own(OrtValue* value) const { return {value, api_->ReleaseValue}; }
 
 void Ort::load(const std::string& path, std::string_view appended, bool optimized) {
   session_.reset();
+  TensorAllocator::instance().blocks.trim();
   const std::shared_ptr<OrtSessionOptions> owner = options_with_custom_ops();
   OrtSessionOptions* options = owner.get();
   // The optimiser has wrong results of its own. The other settings keep weights mapped and memory small.
@@ -120,10 +144,12 @@ void Ort::load(const std::string& path, std::string_view appended, bool optimize
   check(api_->DisableCpuMemArena(options));
   check(api_->DisableMemPattern(options));
   check(api_->SetIntraOpNumThreads(options, static_cast<int>(std::min(available_cores(), kMostThreads))));
+  check(api_->AddSessionConfigEntry(options, "session.use_env_allocators", "1"));
   check(api_->AddSessionConfigEntry(options, "session.disable_prepacking", "1"));
   check(api_->AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0"));
   check(api_->AddSessionConfigEntry(options, "session.load_model_format", "ONNX"));
 
+  check(api_->AddCustomOpDomain(options, rounding_domain_));
   add_provider(options);
   OrtSession* session = nullptr;
   if (appended.empty()) {
@@ -144,6 +170,7 @@ void Ort::load(const std::string& path, std::string_view appended, bool optimize
 std::vector<RuntimeValue> Ort::run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
                                    const std::vector<std::string>& output_names) {
   if (!session_) throw std::runtime_error("no model is loaded");
+  magnitudes_.clear();
   const auto values = pointers_to(inputs, [&](const RuntimeValue& input) { return to_ort(input); });
   std::vector<OrtValue*> outputs(output_names.size());
   check(api_->Run(session_.get(), nullptr, c_strings(input_names).data(), raw(values).data(), values.size(),
@@ -197,15 +224,9 @@ RuntimeValue Ort::from_ort(OrtValue* value) const {
 }
 
 Tensor Ort::to_tensor(OrtValue* value) const {
-  OrtTensorTypeAndShapeInfo* info = nullptr;
-  check(api_->GetTensorTypeAndShape(value, &info));
-  const std::shared_ptr<OrtTensorTypeAndShapeInfo> owner(info, api_->ReleaseTensorTypeAndShapeInfo);
   ONNXTensorElementDataType code{};
-  size_t rank = 0;
-  check(api_->GetTensorElementType(info, &code));
-  check(api_->GetDimensionsCount(info, &rank));
-  Ints shape(rank);
-  check(api_->GetDimensions(info, shape.data(), rank));
+  check(api_->GetTensorElementType(tensor_info_of(*api_, value).get(), &code));
+  Ints shape = shape_of(*api_, value);
   const DType dtype = dtype_of_runtime_code(code);
   const std::uint64_t count = element_count(shape).value();
 

@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "runtime/ort/protocol.h"
+#include "runtime/rounding.h"
 
 struct OrtApi;
 struct OrtAllocator;
+struct OrtCustomOpDomain;
 struct OrtEnv;
 struct OrtSession;
 struct OrtSessionOptions;
@@ -27,6 +29,8 @@ class Ort {
   void load(const std::string& path, std::string_view appended, bool optimized);
   std::vector<RuntimeValue> run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
                                 const std::vector<std::string>& output_names);
+  // Of the last run.
+  const Magnitudes& magnitudes() const { return magnitudes_; }
 
  private:
   using ValuePointer = std::shared_ptr<OrtValue>;
@@ -44,6 +48,8 @@ class Ort {
   OrtEnv* environment_ = nullptr;
   OrtAllocator* allocator_ = nullptr;
   std::shared_ptr<OrtSession> session_;
+  Magnitudes magnitudes_;
+  OrtCustomOpDomain* rounding_domain_ = nullptr;
   std::string version_;
   std::string provider_;
   std::vector<std::string> custom_ops_;
