@@ -323,6 +323,11 @@ class Job {
       if (is_faulty_rule_the_users())
         throw VerificationError(
             verdict.reason + culprit + "\nNothing was written. Correct the rule, or add a condition to it.", report_);
+      if (options_.convert_io && half_type_of(options_) && !faulty_)
+        throw VerificationError(
+            verdict.reason +
+                "\nNothing was written. If an input or output does not fit 16 bits, leave out --convert-io.",
+            report_);
       const std::string advice =
           faulty_ ? "; to go on without the rule, add\n  --disable " + faulty_->rule : " or a gap in the runtime.";
       throw VerificationError(

@@ -125,8 +125,10 @@ MeasuredReasons with_fewer_exact_weights(const Trials& trials, const MeasuredRea
 MeasuredReasons nodes_out_of_range(const Trials& trials) {
   const Magnitudes magnitudes = trials.samples.magnitudes_in(trials.simplified.clone()->model);
   MeasuredReasons reasons;
-  for (const auto& [value, overflows] : misfits_of_float16(trials.simplified.model, magnitudes)) {
-    const std::string_view reason = overflows ? kept_for::kOverflow : kept_for::kUnderflow;
+  for (const auto& [value, kind] : misfits_of_float16(trials.simplified.model, magnitudes, DType::float32)) {
+    const std::string_view reason = kind == Misfit::Kind::overflows  ? kept_for::kOverflow
+                                    : kind == Misfit::Kind::vanishes ? kept_for::kUnderflow
+                                                                     : kept_for::kNeverRun;
     const auto keep = [&](const Node* node) {
       if (node != nullptr) reasons.emplace(node->name, reason);
     };

@@ -18,6 +18,8 @@ namespace {
 
 // From here on, a score added to a mask, or a second mask, can overflow.
 constexpr float kMaskSize = 1e4F;
+// Above that of any pixels.
+constexpr float kLargeMean = 256;
 // Up to here a running sum in float16 still counts ones.
 constexpr std::int64_t kLongestSum = 2048;
 // In a 16-bit accumulator, more terms of one sign overflow, or lose their last digits in the same direction.
@@ -139,6 +141,9 @@ class HazardFinder {
       const bool is_tiny = largest < 1 && !fits_half(largest, half_);
       if (is_large || is_tiny) kept_.keep(node, is_large ? kept_for::kLargeConstant : kept_for::kTinyConstant);
       if (node.optional_output(0) == nullptr) return;
+      // Taking a large mean off an input leaves its last digits.
+      const bool centres = is_among(node.op, {Op::Add, Op::Sub}) && origin_of(&node.output()) == Origin::inputs;
+      if (centres && largest >= kLargeMean) kept_.keep(node, kept_for::kLargeConstant);
       if (is_large && spreads) {
         keep_after(node.output(), kept_for::kLargeConstant, [](const Node& each) {
           return (is_elementwise(each.op) || only_moves(each) || is_reduction(each.op)) && !bounds_result(each);
@@ -223,6 +228,8 @@ class HazardFinder {
 
   void check_powers(const Node& node) {
     constexpr int kLongestFormula = 6;
+    // The standard defines it with a square and a float32 constant.
+    if (node.op == Op::MeanVarianceNormalization) kept_.keep(node, kept_for::kPowers);
     if (!(is_square(node) || node.op == Op::Exp || node.op == Op::ReduceSumSquare) ||
         !keep_until_reduced(node.output(), kLongestFormula))
       return;
@@ -253,6 +260,9 @@ class HazardFinder {
   }
 
   void check_sum(const Node& node) {
+    // Any number of updates may meet in one element. ONNX Runtime has no float16 kernel for that either.
+    if (is_among(node.op, {Op::ScatterND, Op::ScatterElements}) && node.text("reduction", "none") != "none")
+      kept_.keep(node, kept_for::kLongSum);
     if (!is_among(node.op, {Op::CumSum, Op::CumProd}) &&
         (!is_reduction(node.op) || is_among(node.op, {Op::ReduceMax, Op::ReduceMin})))
       return;

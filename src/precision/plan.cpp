@@ -67,6 +67,20 @@ bool reads_dequantized(const Node& node) {
   });
 }
 
+// The bias and the activation that are fused with it, if a quantizer follows them.
+void keep_up_to_quantizer(const Node& layer, KeptNodes& kept) {
+  constexpr size_t kLongestTail = 3;
+  Nodes tail;
+  for (const Node* node = &layer; node->optional_output(0) != nullptr && tail.size() <= kLongestTail;
+       tail.push_back(node)) {
+    node = node->output().sole_reader();
+    if (node == nullptr || is_heavy(*node)) return;
+    if (node->op_type != "QuantizeLinear") continue;
+    for (const Node* each : tail) kept.keep(*each, kept_for::kQuantization);
+    return;
+  }
+}
+
 // A caller may replace such a weight, so it keeps its type, and would be Cast in every run.
 bool reads_input_weights(const Node& node) {
   constexpr std::uint64_t kSmallestWeight = 128;
@@ -83,6 +97,7 @@ void keep_unsupported(const Context& context, const OptimizeOptions& options, co
   for (const Node* node : float_nodes) {
     if (is_quantized(*node) || reads_dequantized(*node)) {
       kept.keep(*node, kept_for::kQuantization);
+      keep_up_to_quantizer(*node, kept);
     } else if (!options.convert_io && reads_input_weights(*node)) {
       kept.keep(*node, kept_for::kInputWeights);
     } else if ((node->op == Op::Other && !(is_runtime_operator(*node) && is_inferred(*node))) ||

@@ -15,11 +15,25 @@ namespace {
 // Null unless the node turns floats into a choice from which more is computed.
 const Value* inner_choice_of(const Node& node) {
   const bool chooses = node.op == Op::ArgMax || node.op == Op::ArgMin || node.op == Op::TopK || node.op == Op::Round ||
-                       node.op == Op::Floor || node.op == Op::Ceil || node.op == Op::Hardmax || is_comparison(node.op);
+                       node.op == Op::Floor || node.op == Op::Ceil || node.op == Op::Hardmax || node.op == Op::Sign ||
+                       node.op == Op::ThresholdedRelu || node.op == Op::Shrink || is_comparison(node.op);
   if (!chooses || node.input(0).dtype() != DType::float32) return nullptr;
   const Value* choice = node.optional_output(node.op == Op::TopK ? 1 : 0);
   const auto is_output = [](const Use& use) { return use.node->is_result() && use.node->graph().is_main(); };
   return choice != nullptr && !std::ranges::all_of(choice->uses(), is_output) ? choice : nullptr;
+}
+
+// As opposed to a label that is looked up.
+bool leads_to_floats(const Value& choice) {
+  constexpr size_t kMostVisits = 16;
+  std::vector<const Value*> reached{&choice};
+  for (size_t i = 0; i < reached.size() && i < kMostVisits; ++i) {
+    if (is_float(reached[i]->dtype())) return true;
+    for (const Use& use : reached[i]->uses()) {
+      if (const Value* result = use.node->optional_output(0)) reached.push_back(result);
+    }
+  }
+  return false;
 }
 
 // All the nodes that the choice is made from, or none if they hold more weights than that.
@@ -31,8 +45,11 @@ std::vector<const Node*> sources_of(const Node& choice, double most_weights) {
   for (size_t i = 0; i < sources.size(); ++i) {
     weights += weight_elements(*sources[i]);
     if (weights > most_weights || i == kMostNodes) return {};
-    for (const Value* input : sources[i]->inputs()) {
-      const Node* node = input != nullptr && is_float(input->dtype()) ? input->producer() : nullptr;
+    std::vector<const Value*> reads(sources[i]->inputs().begin(), sources[i]->inputs().end());
+    for (const Handover& handover : handovers(*sources[i])) reads.push_back(handover.from);
+    for (const Value* read : reads) {
+      if (read == nullptr || !is_float(read->dtype())) continue;
+      const Node* node = read->is_input() ? read->graph().owner() : read->producer();
       if (node != nullptr && seen.insert(node->id()).second) sources.push_back(node);
     }
   }
@@ -41,11 +58,14 @@ std::vector<const Node*> sources_of(const Node& choice, double most_weights) {
 
 void keep_choices(const Graph& graph, KeptNodes& kept) {
   constexpr double kCheapShare = 0.1;
+  constexpr double kFewWeights = 1 << 15;
   double weights = 0;
   for_each_node(graph, [&](const Node& node) { weights += weight_elements(node); });
   for_each_node(graph, [&](const Node& node) {
-    if (inner_choice_of(node) == nullptr) return;
-    const std::vector<const Node*> sources = sources_of(node, kCheapShare * weights);
+    const Value* choice = inner_choice_of(node);
+    if (choice == nullptr) return;
+    const double always_cheap = !is_comparison(node.op) && leads_to_floats(*choice) ? kFewWeights : 0;
+    const std::vector<const Node*> sources = sources_of(node, std::max(always_cheap, kCheapShare * weights));
     for (const Node* source : sources) kept.keep(*source, kept_for::kChoice);
     // Scores that are rounded just before the choice tie far more often. Most comparisons only spell out an activation.
     if (!sources.empty() || is_comparison(node.op)) return;
@@ -54,24 +74,22 @@ void keep_choices(const Graph& graph, KeptNodes& kept) {
   });
 }
 
-// The nodes that take a state to its next value with no layer or bound between, if they add to it. In 16 bits, such a
-// sum stops growing after 2,048 equal steps.
-std::vector<const Node*> running_sum(const std::function<bool(const Value*)>& is_state, const Value& next) {
+// The nodes that take a state to its next value with no layer or bound between, if they compute anything. In 16 bits, a
+// sum stops growing after 2,048 equal steps, and a slow decay becomes none.
+std::vector<const Node*> update_of_state(const std::function<bool(const Value*)>& is_state, const Value& next) {
   constexpr size_t kMostSteps = 8;
   constexpr size_t kMostVisits = 64;
   std::vector<std::vector<const Node*>> paths{{next.producer()}};
   for (size_t i = 0; i < paths.size() && i < kMostVisits; ++i) {
     const Node* node = paths[i].back();
     std::vector<const Node*> path = paths[i];
-    if (node == nullptr || path.size() > kMostSteps || bounds_result(*node) ||
-        !(is_elementwise(node->op) || only_moves(*node)))
-      continue;
-    const auto adds = [](const Node* each) {
-      return each->op == Op::Add || each->op == Op::Sub || each->op == Op::Sum;
-    };
-    for (const Value* input : node->inputs()) {
+    if (node == nullptr || path.size() > kMostSteps || bounds_result(*node)) continue;
+    const bool adds_product = node->op == Op::Gemm && node->optional_input(2) != nullptr;
+    if (!adds_product && !is_elementwise(node->op) && !only_moves(*node)) continue;
+    const auto computes = [](const Node* each) { return !only_moves(*each); };
+    for (const Value* input : node->inputs().subspan(adds_product ? 2 : 0)) {
       if (input == nullptr || input->dtype() != DType::float32) continue;
-      if (is_state(input) && std::ranges::any_of(path, adds)) return path;
+      if (is_state(input) && std::ranges::any_of(path, computes)) return path;
       paths.emplace_back(path).push_back(input->producer());
     }
   }
@@ -82,7 +100,7 @@ void keep_states(const Graph& graph, KeptNodes& kept) {
   for_each_node(graph, [&](const Node& owner) {
     for (const Handover& step : handovers(owner)) {
       if (!step.to->is_input() || &step.from->graph() != &step.to->graph()) continue;
-      for (const Node* node : running_sum([&](const Value* value) { return value == step.to; }, *step.from)) {
+      for (const Node* node : update_of_state([&](const Value* value) { return value == step.to; }, *step.from)) {
         kept.keep(*node, kept_for::kState);
         kept.keep(owner, kept_for::kState);
       }
@@ -94,7 +112,7 @@ void keep_states(const Graph& graph, KeptNodes& kept) {
       return value->is_input() && value != graph.inputs().front() && !value->is_initializer() &&
              value->rank() == output->rank();
     };
-    for (const Node* node : running_sum(is_state, *output)) kept.keep(*node, kept_for::kState);
+    for (const Node* node : update_of_state(is_state, *output)) kept.keep(*node, kept_for::kState);
   }
 }
 

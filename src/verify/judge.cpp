@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "verify/channels.h"
+#include "verify/judged_output.h"
 #include "verify/measures.h"
 #include "verify/samples/sampler.h"
 #include "verify/second_runs.h"
@@ -74,16 +74,6 @@ class Judge {
   }
 
  private:
-  struct Output {
-    const Value* value;
-    Criterion criterion;
-    Channels channels;
-    bool is_random;
-    bool is_silent;
-    size_t unsteady_samples = 0;       // on which two runs of the original differ
-    std::optional<Criterion> fitting;  // decides too, once the bounds have been widened
-  };
-
   void note(std::string text) {
     if (std::ranges::find(result_.notes, text) == result_.notes.end()) result_.notes.push_back(std::move(text));
   }
@@ -140,7 +130,8 @@ class Judge {
             .summary = fmt::format("{} does not run: {}", trial_.terms.candidate, failure.what())};
   }
 
-  static Difference difference_in(const Output& output, const RuntimeValue& expected, const RuntimeValue& actual) {
+  static Difference difference_in(const JudgedOutput& output, const RuntimeValue& expected,
+                                  const RuntimeValue& actual) {
     if (output.is_random) {
       const Shape* shape = output.value->shape();
       return compare_layout(expected, actual, shape != nullptr && is_fixed_by_inputs(*shape));
@@ -149,7 +140,7 @@ class Judge {
     return compare(expected, actual, output.is_silent && is_squashed(*output.value) ? 1 : 0);
   }
 
-  static bool moves_as_much(const Output& output, const Sample& sample, const RunResult& second, double error) {
+  static bool moves_as_much(const JudgedOutput& output, const Sample& sample, const RunResult& second, double error) {
     const RuntimeValue* again = value_in(second, *output.value);
     if (again == nullptr) return false;
     const double own = difference_in(output, sample.expected.at(output.value->name()), *again).error;
@@ -172,7 +163,7 @@ class Judge {
     Assessment assessment;
     errors_[position].assign(outputs_.size(), std::nullopt);
     for (size_t slot = 0; slot < outputs_.size(); ++slot) {
-      Output& output = outputs_[slot];
+      JudgedOutput& output = outputs_[slot];
       const Criterion& criterion = output.criterion;
       const RuntimeValue& expected = sample.expected.at(output.value->name());
       const RuntimeValue& actual = actual_[position].values.at(output.value->name());
@@ -201,7 +192,7 @@ class Judge {
     return assessment;
   }
 
-  void assess_channels(Output& output, size_t position, Assessment& assessment) const {
+  void assess_channels(JudgedOutput& output, size_t position, Assessment& assessment) const {
     const Sample& sample = *samples_[position];
     const Criterion& criterion = output.criterion;
     if (!criterion.channels_decide && (scrutiny_ == Scrutiny::quick || sample.role == SampleRole::probe)) return;
@@ -213,53 +204,6 @@ class Judge {
     record(criterion.channels_decide ? assessment : aside, sample, *output.value, difference,
            criterion.channel_tolerance, "that channel's magnitude");
     if (aside.fails()) assessment.warning = aside.summary;
-  }
-
-  // The error of the whole or of its worst channel, as a multiple of what is allowed.
-  static double excess_in(Output& output, const Sample& sample, const RuntimeValue& actual) {
-    const RuntimeValue& expected = sample.expected.at(output.value->name());
-    const Criterion& bounds = output.criterion;
-    return std::max(excess_of(compare(expected, actual).error, bounds.tolerance),
-                    excess_of(output.channels.compare(expected, actual, bounds.channel_tolerance, nullptr).error,
-                              bounds.channel_tolerance));
-  }
-
-  // Its tolerance grows with what the noise does to that measure, up to a bound.
-  Criterion fitting_criterion_of(const Value& output, const Samples& disturbed) const {
-    const Criterion usual = fitting_criterion(output, disturbed.front()->expected.at(output.name()).tensor.shape());
-    Tally own(output, usual, trial_.criteria.function(), false);
-    for (const Sample* sample : disturbed) {
-      const RuntimeValue& expected = sample->expected.at(output.name());
-      if (const RuntimeValue* noisy = value_in(*sample->with_half_noise, output))
-        own.add(expected, *noisy, compare(expected, *noisy).error);
-    }
-    // A trained model is far less steady on random inputs than on real ones.
-    const double most = usual.measure == Measure::spectrum ? 3 : disturbed.front()->is_real ? 2 : 4;
-    return loosened(usual, std::clamp(2 * own.excess(), 1.0, most));
-  }
-
-  // False if the output keeps its bounds, or noise does not explain why it fails them.
-  bool widen_bounds(Output& output, const std::vector<size_t>& failing, const Samples& disturbed) {
-    constexpr double kMostOverNoise = 4;
-    // A wave whose phase drifts is off by twice its magnitude.
-    constexpr double kWidest = 200;
-    const auto is_beyond = [&](size_t i) {
-      return excess_in(output, *samples_[i], actual_[i].values.at(output.value->name())) > 1;
-    };
-    if (output.fitting || !output.criterion.is_default() || !is_float(output.value->dtype()) || output.is_random ||
-        output.is_silent || std::ranges::none_of(failing, is_beyond))
-      return false;
-    run_with_half_noise(trial_.original, disturbed);
-    double own = 0;
-    for (const Sample* sample : disturbed) {
-      if (const RuntimeValue* noisy = value_in(*sample->with_half_noise, *output.value))
-        own = std::max(own, excess_in(output, *sample, *noisy));
-    }
-    const double factor = std::min(kMostOverNoise * own, kWidest);
-    if (factor <= 1) return false;
-    output.criterion = loosened(output.criterion, factor);
-    output.fitting = fitting_criterion_of(*output.value, disturbed);
-    return true;
   }
 
   void allow_for_amplifiers() {
@@ -275,8 +219,13 @@ class Judge {
     Samples worst = samples_at(failing);
     worst.resize(std::min(worst.size(), kMostDisturbed));
     ValueList widened;
-    for (Output& output : outputs_) {
-      if (widen_bounds(output, failing, worst)) widened.push_back(output.value);
+    for (JudgedOutput& output : outputs_) {
+      const auto is_beyond = [&](size_t i) {
+        return excess_in(output, *samples_[i], actual_[i].values.at(output.value->name())) > 1;
+      };
+      if (!may_widen_bounds(output) || std::ranges::none_of(failing, is_beyond)) continue;
+      run_with_half_noise(trial_.original, worst);
+      if (widen_bounds(output, worst)) widened.push_back(output.value);
     }
     if (widened.empty()) return;
     if (forgiven_.empty())
@@ -322,7 +271,7 @@ class Judge {
   // Whether rounding noise changes, in the original, every output that differs, and about as many of its elements.
   bool is_arbitrary(size_t position) const {
     const Sample& sample = *samples_[position];
-    return std::ranges::all_of(outputs_, [&](const Output& output) {
+    return std::ranges::all_of(outputs_, [&](const JudgedOutput& output) {
       const RuntimeValue& expected = sample.expected.at(output.value->name());
       const RuntimeValue& actual = actual_[position].values.at(output.value->name());
       const RuntimeValue* noisy = value_in(
@@ -377,7 +326,7 @@ class Judge {
 
   void take_measures() {
     for (size_t slot = 0; slot < outputs_.size(); ++slot) {
-      const Output& output = outputs_[slot];
+      const JudgedOutput& output = outputs_[slot];
       const Criterion& criterion = output.fitting ? *output.fitting : output.criterion;
       Tally total(*output.value, criterion, trial_.criteria.function(), scrutiny_ == Scrutiny::thorough);
       for (size_t i = 0; i < samples_.size() && !output.is_random; ++i) {
@@ -402,7 +351,7 @@ class Judge {
     ValueList unsteady;
     ValueList silent;
     size_t blind = 0;
-    for (const Output& output : outputs_) {
+    for (const JudgedOutput& output : outputs_) {
       if (output.is_random) random.push_back(output.value);
       if (output.unsteady_samples > 0) unsteady.push_back(output.value);
       if (output.is_silent) silent.push_back(output.value);
@@ -485,7 +434,7 @@ class Judge {
   const Trial& trial_;
   const Samples& samples_;
   Scrutiny scrutiny_;
-  std::vector<Output> outputs_;
+  std::vector<JudgedOutput> outputs_;
   std::vector<RunResult> actual_;
   std::vector<std::vector<std::optional<double>>> errors_;  // by sample and output; absent where not compared
   std::map<size_t, double> operand_errors_;                 // of the samples with ties

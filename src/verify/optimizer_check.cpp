@@ -37,22 +37,7 @@ Assessment assess_optimized(const Side& side, Original& original, const Sample& 
           .summary = fmt::format("{} does not load: {}", original.terms().candidate, failure.what())};
 }
 
-}  // namespace
-
-std::optional<RunResult> agreeing_optimized_result(const Side& native, Original& original) try {
-  constexpr double kRoundingShare = 0.05;
-  const Sample& sample = original.reference().samples().front();
-  RunResult result = std::move(native.optimized().run({&sample}).front());
-  const bool agrees = std::ranges::all_of(result.get(), [&](const auto& output) {
-    return compare(sample.expected.at(output.first), output.second).error <=
-           kRoundingShare * original.criteria().tolerance();
-  });
-  return agrees ? std::optional(std::move(result)) : std::nullopt;
-} catch (const RuntimeFailure&) {
-  return std::nullopt;
-}
-
-std::optional<std::string> optimizer_failure_of(const Side& native, Original& original, Allowance allowance) {
+std::optional<std::string> failure_on(Sample sample, const Side& native, Original& original, Allowance allowance) {
   // Kernels for 16 bits round in other places than a simulation does.
   constexpr double kSlackForHalves = 4;
   constexpr double kSlackForIntegers = 250;
@@ -60,7 +45,6 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
   // The runtime has too few kernels.
   if (has_bfloat16(native.graph())) return std::nullopt;
   // Fused kernels round otherwise. In this role, a model that amplifies rounding is not blamed for that.
-  Sample sample = original.reference().samples().front();
   sample.role = SampleRole::wider;
   const Assessment theirs = assess_optimized(native, original, sample, allowance);
   const bool rounds_to_integers = is_quantized(native.graph());
@@ -77,6 +61,30 @@ std::optional<std::string> optimizer_failure_of(const Side& native, Original& or
     return std::nullopt;
   return fmt::format("at {}'s default optimisation level, {} is right but {}", native.runner().engine().name(),
                      original.terms().original, theirs.summary);
+}
+
+}  // namespace
+
+std::optional<RunResult> agreeing_optimized_result(const Side& native, Original& original) try {
+  constexpr double kRoundingShare = 0.05;
+  const Sample& sample = original.reference().samples().front();
+  RunResult result = std::move(native.optimized().run({&sample}).front());
+  const bool agrees = std::ranges::all_of(result.get(), [&](const auto& output) {
+    return compare(sample.expected.at(output.first), output.second).error <=
+           kRoundingShare * original.criteria().tolerance();
+  });
+  return agrees ? std::optional(std::move(result)) : std::nullopt;
+} catch (const RuntimeFailure&) {
+  return std::nullopt;
+}
+
+std::optional<std::string> optimizer_failure_of(const Side& native, Original& original, Allowance allowance) {
+  // A simulation uses none of the 16-bit kernels, so they get both settings of the switches.
+  const std::vector<Sample>& samples = original.reference().samples();
+  const bool has_other_branch =
+      original.criteria().is_half() && original.sampler().switch_count() > 0 && samples.size() > 1;
+  const std::optional<std::string> failure = failure_on(samples[0], native, original, allowance);
+  return !failure && has_other_branch ? failure_on(samples[1], native, original, allowance) : failure;
 }
 
 }  // namespace onnxsmith

@@ -98,15 +98,21 @@ void watch_magnitudes(Model& model) {
   sort_nodes(model);
 }
 
-std::vector<Misfit> misfits_of_float16(const Model& model, const Magnitudes& magnitudes) {
+std::vector<Misfit> misfits_of_float16(const Model& model, const Magnitudes& magnitudes, DType watched) {
   constexpr double kSmallestSafe = 0x1p-13;
   std::vector<Misfit> misfits;
   for_each_graph(model.graph(), [&](const Graph& graph) {
+    bool has_run = false;
     for_each_value(graph, [&](const Value& value) {
       const auto noted = magnitudes.find(value.name());
       if (noted == magnitudes.end()) return;
-      const bool overflows = noted->second > largest_safe(value);
-      if (overflows || (noted->second > 0 && noted->second < kSmallestSafe)) misfits.push_back({&value, overflows});
+      has_run = true;
+      if (noted->second > largest_safe(value)) misfits.push_back({&value, Misfit::Kind::overflows});
+      if (noted->second > 0 && noted->second < kSmallestSafe) misfits.push_back({&value, Misfit::Kind::vanishes});
+    });
+    if (has_run || graph.depth() < 2 || graph.owner()->op != Op::If) return;
+    for_each_value(graph, [&](const Value& value) {
+      if (value.dtype() == watched && value.producer() != nullptr) misfits.push_back({&value, Misfit::Kind::never_run});
     });
   });
   return misfits;

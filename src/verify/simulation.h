@@ -15,12 +15,15 @@ void simulate_halves(Model& model, bool sums_in_half);
 void watch_magnitudes(Model& model);
 
 struct Misfit {
+  enum class Kind { overflows, vanishes, never_run };
+
   const Value* value;
-  bool overflows;  // or else it vanishes
+  Kind kind;
 };
 
-// The values whose magnitudes leave float16 no room for other inputs. Those that were not noted are taken to fit.
-std::vector<Misfit> misfits_of_float16(const Model& model, const Magnitudes& magnitudes);
+// The values whose magnitudes leave float16 no room for other inputs. Also those of the `watched` type in a
+// branch that never ran, if that lies within a subgraph, where it cannot be run on its own.
+std::vector<Misfit> misfits_of_float16(const Model& model, const Magnitudes& magnitudes, DType watched);
 
 // Adds those of another run.
 void merge_magnitudes(Magnitudes& all, const Magnitudes& more);

@@ -141,13 +141,13 @@ void Verifier::rank_samples(const Judgement& judgement, const Samples& samples, 
     const Assessment& assessment = judgement.by_sample[i];
     if (assessment.is_inconclusive || samples[i]->role == SampleRole::probe) continue;
     merge_magnitudes(all, judgement.magnitudes[i]);
-    const bool overflows =
-        std::ranges::any_of(misfits_of_float16(candidate, judgement.magnitudes[i]), &Misfit::overflows);
+    const bool overflows = std::ranges::count(misfits_of_float16(candidate, judgement.magnitudes[i], DType::float16),
+                                              Misfit::Kind::overflows, &Misfit::kind) > 0;
     failures_.excesses.emplace_back(*samples[i],
                                     std::max({assessment.excess, assessment.forgiven, overflows ? 1.0 : 0.0}));
     failures_.was_lenient = failures_.was_lenient || assessment.forgiven > 0;
   }
-  failures_.strains_range = !misfits_of_float16(candidate, all).empty();
+  failures_.strains_range = !misfits_of_float16(candidate, all, DType::float16).empty();
 }
 
 void Verifier::check_optimized(const Side& native, Allowance allowance, Verification& verdict) {

@@ -61,7 +61,7 @@ def test_a_sum_that_a_loop_carries_stays(optimize):
       y = Loop(steps, go, x) <body = b (int64 i, bool c, float[1,64] s) => (bool d, float[1,64] n) {
         d = Identity(c) p = MatMul(x, a) t = Sigmoid(p) [add] n = Add(s, t) }> }"""
     result = optimize(parse(text, a=layer(64, 64)), *FP16)
-    assert kept(result)["add"] == "adds to a state"
+    assert kept(result)["add"] == "updates a state"
     result.assert_equal(engines=["rounded"], tolerance=0.01, values={"steps": 5000})
 
 
@@ -76,8 +76,62 @@ def test_a_state_is_fed_back_for_many_steps(optimize):
 def test_scores_are_not_rounded_just_before_an_inner_choice(optimize):
     text = """g (float[N,64] x) => (float[N,64] y) {
       [layer] p = MatMul(x, a) [squash] s = Sigmoid(p) [choose] i = ArgMax<axis = 1, keepdims = 0>(s) y = Gather(b, i) }"""
-    reasons = kept(optimize(parse(text, a=layer(64, 64), b=layer(64, 64, 1)), *FP16, "--no-verify"))
-    assert reasons == {"squash": "decides a choice", "choose": "decides a choice"}
+
+    def reasons(width):
+        return kept(optimize(parse(text, a=layer(64, width), b=layer(width, 64, 1)), *FP16, "--no-verify"))
+
+    assert reasons(1024) == dict.fromkeys(["squash", "choose"], "decides a choice")
+    assert reasons(64) == dict.fromkeys(["layer", "squash", "choose"], "decides a choice")
+
+
+@pytest.mark.parametrize(
+    "step", ["n = Mul(s, slow)", "d = Mul(s, slow) n = Max(d, t)", "n = Gemm<alpha = 0.01>(t, a, s)"]
+)
+def test_a_state_that_changes_slowly_does_not_drift(optimize, step):
+    text = f"""g (float[1,64] x, int64 steps) => (float[1,64] y) <bool go = {{1}}, float slow = {{0.9999}}> {{
+      p = MatMul(x, a) t = Tanh(p)
+      y = Loop(steps, go, p) <body = b (int64 i, bool c, float[1,64] s) => (bool e, float[1,64] n) {{ e = Identity(c) {step} }}> }}"""
+    result = optimize(parse(text, a=layer(64, 64)), *FP16)
+    result.assert_equal(engines=["rounded"], tolerance=0.01, values={"steps": 3000})
+
+
+def test_a_branch_in_a_loop_that_no_sample_takes_stays(optimize):
+    text = """g (float[1,64] x, int64 steps) => (float[S,1,64] y) <bool go = {1}, int64 late = {20}, float big = {9000}> {
+      p = MatMul(x, a)
+      y = Loop(steps, go) <body = b (int64 i, bool c) => (bool e, float[1,64] n) { e = Identity(c) is_late = Greater(i, late)
+        n = If(is_late) <then_branch = t () => (float[1,64] u) { h = Mul(p, big) k = Mul(h, h) u = Softsign(k) },
+                         else_branch = f () => (float[1,64] v) { v = Relu(p) }> }> }"""
+    result = optimize(parse(text, a=layer(64, 64)), *FP16)
+    result.assert_equal(engines=["rounded"], tolerance=0.05, values={"steps": 25})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "[subject] s = Sub(x, mean) y = MatMul(s, a)",
+        "p = MatMul(x, a) [subject] y = MeanVarianceNormalization<axes = [1]>(p)",
+        'p = MatMul(x, a) [subject] y = ScatterND<reduction = "add">(p, rows, p)',
+    ],
+)
+def test_what_no_sample_would_show_stays_by_its_form(optimize, body):
+    text = f"g (float[2,64] x) => (float[2,64] y) <float mean = {{1000}}, int64[2,1] rows = {{0, 0}}> {{ {body} }}"
+    result = optimize(parse(text, a=layer(64, 64)), *FP16, "--no-verify").assert_valid()
+    assert list(kept(result)) == ["subject"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--convert-io"]])
+def test_no_cast_comes_into_a_quantized_group(optimize, flags):
+    text = """g (uint8[N,64] x) => (uint8[N,64] y) <float scale = {0.02}, uint8 zero = {128}> {
+      d = DequantizeLinear(x, scale, zero) k = DequantizeLinear(w, scale)
+      p = MatMul(d, k) s = Add(p, bias) r = Relu(s) y = QuantizeLinear(r, scale, zero) }"""
+    model = parse(text, w=(noise(64, 64) * 8).astype(np.int8), bias=noise(64))
+    assert "Cast" not in optimize(model, *FP16, *flags).assert_equal().ops
+
+
+def test_an_output_beyond_16_bits_points_to_convert_io(optimize):
+    model = parse("g (float[N,64] x) => (float[N,64] y) { y = MatMul(x, a) }", a=layer(64, 64) * 1e6)
+    result = optimize(model, *FP16, "--convert-io")
+    assert (result.status, "leave out --convert-io" in result.stderr) == (1, True)
 
 
 def test_the_phase_of_a_running_sum_stays(optimize):
@@ -184,3 +238,11 @@ def test_the_spectrum_overlooks_a_drift_in_phase_but_not_another_pitch(tmp_path)
 
     by_ear = ["--measure", "spectrum", "--tolerance", "0.1"]
     assert (status(tone(0.3, 1)), status(tone(0.3, 1), *by_ear), status(tone(0.31, 0), *by_ear)) == (1, 0, 1)
+
+
+def test_what_a_loop_carries_to_a_choice_stays_too(optimize):
+    text = """g (float[N,64] x) => (float[N,64] y) <bool go = {1}, int64 steps = {3}> {
+      y = Loop(steps, go, x) <body = b (int64 i, bool c, float[N,64] h) => (bool e, float[N,64] n) { e = Identity(c)
+        s = MatMul(h, a) j = ArgMax<axis = 1, keepdims = 0>(s) [look_up] r = Gather(table, j) n = Add(r, h) }> }"""
+    result = optimize(parse(text, a=layer(64, 64), table=layer(64, 64, 1)), *FP16, "--no-verify")
+    assert kept(result)["look_up"] == "decides a choice"
