@@ -8,9 +8,8 @@ namespace onnxsmith {
 void KeptNodes::keep(const Node& node, std::string_view reason) {
   // These are about the arithmetic alone.
   static constexpr std::array kAllowRoundedWeights{
-      kept_for::kSchema,       kept_for::kTarget,    kept_for::kPowers,      kept_for::kLongSum,
-      kept_for::kOverflow,     kept_for::kUnderflow, kept_for::kSensitivity, kept_for::kOptimizer,
-      kept_for::kInputWeights, kept_for::kGrowth};
+      kept_for::kSchema,    kept_for::kTarget,      kept_for::kPowers,    kept_for::kLongSum,      kept_for::kOverflow,
+      kept_for::kUnderflow, kept_for::kSensitivity, kept_for::kOptimizer, kept_for::kInputWeights, kept_for::kGrowth};
   if (node.is_result()) return;
   Entry& entry = entries_[node.id()];
   if (entry.reason.empty()) entry.reason = reason;
