@@ -140,7 +140,7 @@ class Planner {
 
   // The largest odd sizes that can be afforded, and then ever smaller and rounder ones.
   std::vector<InputShapes> larger_shapes() const {
-    constexpr size_t kMostTries = 5;
+    constexpr size_t kMostTries = 6;
     const SizePlan& known = basis_.shapes.plan;
     std::vector<std::optional<SampleShapes>> ladder;
     if (basis_.shapes.free_extents == 0) {
@@ -154,7 +154,7 @@ class Planner {
     } else {
       const bool is_one_length = basis_.shapes.free_extents == 1;
       const std::int64_t step = known.extent_step == 0 ? 0 : -6;
-      for (const std::int64_t extent : {4099, 1031, 263, 107, 75, 37, 19}) {
+      for (const std::int64_t extent : {4099, 1031, 509, 263, 107, 75, 37, 19}) {
         if (extent > known.extent && (is_one_length || extent < 4099)) ladder.push_back(sized(1, extent, step));
       }
       ladder.push_back(sized(1, known.extent + 11, step));

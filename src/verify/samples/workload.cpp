@@ -51,13 +51,19 @@ class Estimate {
   double elements_of(const Value& value) const {
     if (value.shape() == nullptr) return largest_input_;
     const auto is_lost = [&](const Symbol& symbol) { return !sizes_.contains(symbol.id); };
-    double count = 1;
+    double known_part = 1;
+    double lost_part = 1;
     int lost = 0;
     for (const Dim& dim : *value.shape()) {
-      const bool is_known = dim.is_known() && !resolved(dim).any_symbol(is_lost);
-      if (is_known || ++lost <= 2) count *= size_of(dim);
+      if (dim.is_known() && !resolved(dim).any_symbol(is_lost)) {
+        known_part *= size_of(dim);
+      } else if (++lost <= 2) {
+        lost_part *= size_of(dim);
+      }
     }
-    return count;
+    // Only attention has more positions than the inputs have elements.
+    const bool may_be_scores = value.producer_if(Op::Softmax) != nullptr || value.producer_if(Op::MatMul) != nullptr;
+    return known_part * (may_be_scores ? lost_part : std::min(lost_part, largest_input_));
   }
 
   void add(const Graph& graph, double repeats) {

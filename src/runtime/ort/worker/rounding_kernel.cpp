@@ -59,7 +59,9 @@ class Kernel {
     check(api_.GetTensorMutableData(output, &target));
     if (terms_ > 1) {
       std::memcpy(target, source, count * sizeof(float));
-      add_summing_error({static_cast<float*>(target), count}, type_, terms_, hash_bytes(label_));
+      // With the same errors in every run, calibration would fit itself to them.
+      const std::uint64_t seed = hash_bytes({static_cast<const char*>(source), count * sizeof(float)});
+      add_summing_error({static_cast<float*>(target), count}, type_, terms_, seed);
       source = target;
     }
     float& largest = magnitudes_[label_];
