@@ -18,7 +18,8 @@ styles = [("o", "#0b5cad"), ("o", "#7db7ee"), ("s", "#d1495b"), ("^", "#e59500")
 for tool, (marker, colour) in zip((tool for tool in TOOLS if not tool.is_fp16), styles):
     own = [result for result in results if result.tool == tool.name and result.verdict == "right"]
     seconds, rows = [result.wall_seconds for result in own], [models.index(result.model) for result in own]
-    axes.scatter(seconds, rows, marker=marker, color=colour, label=tool.name, zorder=2)
+    if own:
+        axes.scatter(seconds, rows, marker=marker, color=colour, label=tool.name, zorder=2)
 axes.set(xscale="log", xlabel="wall seconds to a right result; no mark where there was none")
 axes.set_yticks(range(len(models)), models)
 axes.xaxis.set_major_formatter("{x:g}")
