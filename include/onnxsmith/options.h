@@ -58,6 +58,8 @@ struct VerifyOptions {
   std::string image_norm;
   // Libraries with the kernels of custom operators.
   std::vector<std::filesystem::path> custom_ops;
+  // What runs the models: "onnxruntime", which is the default, or "openvino".
+  std::string engine;
 };
 
 // Called on the calling thread, with a short name for the stage and the share of it that is done.

@@ -136,6 +136,7 @@ def optimize(
     standard_ops: bool = False,
     time: bool = False,
     value_info: bool = False,
+    engine: Literal["onnxruntime", "openvino"] | None = None,
 ) -> OptimizeResult:
     """Repairs, shrinks, converts and retargets a model, and checks the result against it.
 
@@ -147,7 +148,8 @@ def optimize(
         in_place: Overwrite the input.
         dry_run: Report the savings and write nothing.
         external_data: Put the weights in OUTPUT.data. By default they are kept as the input has them.
-        target: Rewrite for "tensorrt", "tensorrt:8.6", "webgpu", "directml", "cuda", "cpu" or "neurogolf".
+        target: Rewrite for "tensorrt", "tensorrt:8.6", "webgpu", "directml", "cuda", "cpu", "openvino" or
+            "neurogolf".
         dim: Fix named dims of the inputs, as in {"batch": 1}.
         input_shape: Fix the shapes of inputs.
         opset: Raise or lower the opset.
@@ -179,8 +181,8 @@ def optimize(
         sample_range: The ranges of inputs' samples, as (low, high) without high.
         sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or any iterable of those.
         assume_values: A promise that inputs hold only these numbers.
-        runtime_library: The libonnxruntime.so to run with. By default that of your onnxruntime package.
-        provider: An execution provider of that runtime, such as "cuda".
+        runtime_library: The engine's shared library. By default that of your onnxruntime or openvino package.
+        provider: An execution provider or a device of that engine, such as "cuda".
         report: Also write the report as this HTML page.
         single_file: Merge a model with external data into one file, where it fits.
         ir_version: Set the IR version, for a runtime that refuses a newer one.
@@ -196,6 +198,7 @@ def optimize(
         standard_ops: Quantize without the operators of com.microsoft.
         time: Also time the input and the result.
         value_info: Declare the type and shape of every inner value.
+        engine: What runs the models, to verify and to time them.
     """
     options = dict(locals())
     del options["model"]
@@ -287,6 +290,7 @@ def compare(
     measure: Measures | None = None,
     image_norm: ImageNorm | None = None,
     custom_ops: PathLike | Sequence[PathLike] | None = None,
+    engine: Literal["onnxruntime", "openvino"] | None = None,
 ) -> CompareResult:
     """Runs any two models on the same samples. That they differ is a result, not an exception.
 
@@ -299,14 +303,15 @@ def compare(
         sample_range: The ranges of inputs' samples, as (low, high) without high.
         sample_inputs: Real inputs: arrays by name or in a tuple, a file or folder, or any iterable of those.
         assume_values: The only numbers that inputs hold.
-        runtime_library: The libonnxruntime.so to run with.
-        provider: An execution provider of that runtime.
+        runtime_library: The engine's shared library.
+        provider: An execution provider or a device of that engine.
         report: Also write the report as this HTML page.
         measure: What decides: "max-error", "channel-error", "cosine", "kl", "top1", "snr", "spectrum", or a function
             from the expected and the actual array to an error or to whether they agree. A dict gives one for each
             output.
         image_norm: How images become floats: "unit", "signed", "imagenet", "clip", "raw", or (mean, deviation).
         custom_ops: Libraries with the kernels of custom operators.
+        engine: What runs the models.
     """
     answer = run_on("compare", dict(locals()), "a", "b")
     return result_of(CompareResult, answer, outputs=[record(ValueDifference, output) for output in answer["outputs"]])

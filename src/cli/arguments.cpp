@@ -125,9 +125,10 @@ void add_sample_flags(Flags& flags, VerifyOptions& options) {
   flags.named("--assume-values", options.assume_values, parse_values, "NAME=0,1",
               "Promise that an input holds only these numbers");
   flags.paths("--custom-ops", options.custom_ops, "A library with the kernels of custom operators");
-  flags.path("--runtime-library", options.runtime_library, "The libonnxruntime.so to run models with");
+  flags.single("--engine", options.engine, "onnxruntime|openvino", "What runs the models (default: onnxruntime)");
+  flags.path("--runtime-library", options.runtime_library, "The shared library of that engine");
   flags.single("--provider", options.provider, "NAME",
-               "An execution provider of that runtime, such as cuda (default: cpu)");
+               "An execution provider or a device of that engine, such as cuda (default: cpu)");
 }
 
 void add_report_flags(Flags& flags, Presentation& presentation, bool has_page) {
