@@ -67,7 +67,7 @@ using ProgressCallback = std::function<void(std::string_view stage, double done)
 
 enum class Precision { fp16, bf16, fp32 };
 
-enum class Minimize { size, memory };
+enum class Minimize { size, memory, latency };
 
 enum class Quantization { int8, int4 };
 
@@ -141,13 +141,15 @@ struct OptimizeOptions {
   std::optional<Quantization> quantize;
   // In bytes, with the data file. It implies `quantize`.
   std::optional<std::uint64_t> max_size;
-  // Quantizes without the operators of com.microsoft.
+  // Quantizes and fuses without the operators of com.microsoft.
   bool standard_ops = false;
 
   // Also times the input and the result.
   bool time = false;
   // Declares the type and shape of every inner value, and not only of those that the input declared.
   bool value_info = false;
+  // Gives a decoder's logits for the last token alone, as [batch, 1, vocabulary].
+  bool last_token_logits = false;
 };
 
 struct CheckOptions {

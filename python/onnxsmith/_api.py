@@ -93,7 +93,7 @@ def optimize(
     dim: Mapping[str, int] | None = None,
     input_shape: Shapes | None = None,
     opset: int | None = None,
-    minimize: Literal["size", "memory"] | None = None,
+    minimize: Literal["size", "memory", "latency"] | None = None,
     freeze_initializers: bool = False,
     fold_limit: int | str | None = None,
     disable: Names | None = None,
@@ -137,6 +137,7 @@ def optimize(
     time: bool = False,
     value_info: bool = False,
     engine: Literal["onnxruntime", "openvino"] | None = None,
+    last_token_logits: bool = False,
 ) -> OptimizeResult:
     """Repairs, shrinks, converts and retargets a model, and checks the result against it.
 
@@ -153,7 +154,7 @@ def optimize(
         dim: Fix named dims of the inputs, as in {"batch": 1}.
         input_shape: Fix the shapes of inputs.
         opset: Raise or lower the opset.
-        minimize: Also make the file, or the intermediate tensors, as small as can be.
+        minimize: Also minimize the file, the intermediate tensors, or the time of a run on this machine.
         freeze_initializers: Make initializers that are also inputs constants.
         fold_limit: Let each folded node grow the file by this much, as in 4096 or "10MB".
         disable: Rules to switch off.
@@ -195,10 +196,11 @@ def optimize(
         custom_ops: Libraries with the kernels of custom operators.
         quantize: Quantize the weights. With a tolerance, each layer gets the bits that it needs.
         max_size: Quantize as little as fits this size, as in 80_000_000 or "80MB".
-        standard_ops: Quantize without the operators of com.microsoft.
+        standard_ops: Quantize and fuse without the operators of com.microsoft.
         time: Also time the input and the result.
         value_info: Declare the type and shape of every inner value.
         engine: What runs the models, to verify and to time them.
+        last_token_logits: Compute a decoder's logits for the last token alone.
     """
     options = dict(locals())
     del options["model"]

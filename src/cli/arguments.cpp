@@ -164,8 +164,8 @@ void add_flags(Flags flags, OptimizeCommand& command) {
                "Raise the opset, which allows more fusions, or lower it");
   flags.parsed("--ir-version", options.ir_version, parse_whole_number, "N",
                "Set the IR version, for a runtime that refuses a newer one");
-  flags.parsed("--minimize", options.minimize, parse_minimize, "size|memory",
-               "Also make the file, or the intermediate tensors, as small as can be");
+  flags.parsed("--minimize", options.minimize, parse_minimize, "size|memory|latency",
+               "Also minimize the file, the intermediate tensors, or the time of a run on this machine");
   flags.toggle("--freeze-initializers", options.freeze_initializers,
                "Make initializers that are also inputs constants");
   flags.parsed("--fold-limit", options.fold_limit, parse_bytes, "BYTES",
@@ -185,6 +185,7 @@ void add_flags(Flags flags, OptimizeCommand& command) {
   flags.named("--rename", options.rename, parse_names, "OLD=NEW", "Rename a value; all other flags take the old name");
   flags.toggle("--drop-unused-inputs", options.drop_unused_inputs, "Remove the inputs that nothing reads");
   flags.toggle("--remove-zipmap", options.remove_zipmap, "Give a classifier's scores as a tensor, not as maps");
+  flags.toggle("--last-token-logits", options.last_token_logits, "Compute a decoder's logits for the last token alone");
   flags.named("--set-metadata", options.set_metadata, parse_entries, "KEY=VALUE",
               "Set an entry of the model's metadata");
   flags.optional_text(
@@ -197,7 +198,7 @@ void add_flags(Flags flags, OptimizeCommand& command) {
                "Quantize the weights; with --tolerance, each layer gets the bits it needs");
   flags.parsed("--max-size", options.max_size, parse_bytes, "BYTES",
                "Quantize as little as fits this size, as in 80MB");
-  flags.toggle("--standard-ops", options.standard_ops, "Quantize without the operators of com.microsoft");
+  flags.toggle("--standard-ops", options.standard_ops, "Quantize and fuse without the operators of com.microsoft");
   flags.toggle("--narrow-doubles", options.narrow_doubles, "Compute in fp32 what is float64");
   flags.toggle("--convert-io", options.convert_io, "Convert the inputs and outputs too");
   flags.toggle("--weights-only", options.weights_only, "Store weights in 16 bits and compute in fp32");

@@ -131,7 +131,7 @@ Quantization parse_quantization(std::string_view flag, std::string_view text) {
 }
 
 Minimize parse_minimize(std::string_view flag, std::string_view text) {
-  return choice_among<Minimize>({{"size", Minimize::size}, {"memory", Minimize::memory}}, flag, text, "size or memory");
+  return choice_among<Minimize>({{"size", Minimize::size}, {"memory", Minimize::memory}, {"latency", Minimize::latency}}, flag, text, "size, memory or latency");
 }
 
 bool parse_switch(std::string_view flag, std::string_view text) {

@@ -70,7 +70,7 @@ OptimizeOptions options_for(const Variant& variant, OptimizeOptions options) {
   options.time = options.verify;
   if (options.target.empty()) options.target = variant.target;
   options.convert_io = options.convert_io && is_half;
-  options.standard_ops = options.standard_ops && variant.quantize;
+  options.standard_ops = options.standard_ops && (variant.quantize || !options.target.empty());
   if (!is_half && !variant.quantize) options.keep_fp32.clear();
   return options;
 }

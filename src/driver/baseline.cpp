@@ -5,6 +5,7 @@
 #include "rewrite/apply_rules.h"
 #include "runtime/ort/ort_engine.h"
 #include "transforms/edit/interface_edits.h"
+#include "transforms/edit/last_token.h"
 #include "transforms/edit/remove_zipmap.h"
 #include "transforms/legalize/legal_rules.h"
 #include "verify/timing.h"
@@ -18,6 +19,7 @@ OriginalSource as_original(Context& context, const Input& input, const OptimizeO
   const size_t repairs = context.journal.steps().size();
   if (options.remove_zipmap) remove_zipmaps(context);
   expose_cut(context, options);
+  if (options.last_token_logits) pick_last_logits(context);
   context.constraints = input.target.target.get();
   if (context.constraints != nullptr) apply_rules(context, {&sort_top_k, 1});
   const bool runs_as_it_is = context.journal.steps().size() == repairs && input.file.encoding == Encoding::binary;

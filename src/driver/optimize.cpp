@@ -16,6 +16,7 @@
 #include "driver/defects.h"
 #include "driver/destination.h"
 #include "driver/guarded.h"
+#include "driver/latency_search.h"
 #include "driver/pipeline.h"
 #include "driver/quantization.h"
 #include "driver/rule_watch.h"
@@ -26,7 +27,6 @@
 #include "targets/assessment.h"
 #include "targets/target.h"
 #include "transforms/custom/rule_file.h"
-#include "transforms/fuse/fusion_rules.h"
 #include "verify/verifier.h"
 
 namespace onnxsmith {
@@ -57,6 +57,12 @@ void check_options(const OptimizeOptions& options) {
   if (!options.keep_fp32.empty() && !half_type_of(options) && !quantizes(options))
     fail_usage("--keep-fp32 applies when converting to 16 bits or quantizing\nAdd --precision fp16 or --quantize.");
   check_quantization_options(options);
+  if (options.last_token_logits && !options.inputs.empty())
+    fail_usage("--last-token-logits does not go with --inputs\nCut the model first, in a run of its own.");
+  if (options.minimize == Minimize::latency && (quantizes(options) || is_scored(options))) {
+    fail_usage("--minimize latency does not go with {}\nUse it in a run of its own, on the result.",
+               quantizes(options) ? "quantizing" : "--target neurogolf");
+  }
   if (options.time && options.dry_run) fail_usage("--time contradicts --dry-run\nLeave one out.");
   if (options.require_verified && (!options.verify || options.dry_run)) {
     fail_usage("--require-verified contradicts {}\nLeave one out.", options.dry_run ? "--dry-run" : "--no-verify");
@@ -136,8 +142,7 @@ class Job {
   bool differs() const { return report_.verification.status == VerificationStatus::differs; }
   bool fails_probe() {
     const Verifier::Failures& failures = verifier().failures();
-    // That ONNX Runtime's Attention takes no empty batch is reported, but is no reason to do without it.
-    const auto has_fused = [](const Journal::Step& step) { return step.rule->name == kFuseAttention.name; };
+    const auto has_fused = [](const Journal::Step& step) { return step.rule->refuses_empty_operands; };
     const size_t expected = std::ranges::any_of(work_->journal.steps(), has_fused) ? failures.refused_empty_probes : 0;
     return !differs() && (failures.probes.size() > expected || !failures.detours.empty());
   }
@@ -437,6 +442,12 @@ class Job {
 OptimizeReport run_job(std::span<const Rule> rules, const fs::path& input, const OptimizeOptions& options,
                        Neighbours& neighbours, const DeclineListener& on_decline, const fs::path& data_path = {}) {
   check_options(options);
+  if (options.minimize == Minimize::latency) {
+    const FastestOptions fastest = fastest_options(input, options, rules);
+    OptimizeReport report = Job(rules, input, fastest.options, neighbours, on_decline, data_path).run();
+    report.suggestions.insert(report.suggestions.begin(), fastest.account);
+    return report;
+  }
   const OptimizeOptions chosen = is_scored(options) ? best_scoring_options(input, options, rules) : options;
   return Job(rules, input, chosen, neighbours, on_decline, data_path).run();
 }

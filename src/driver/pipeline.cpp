@@ -10,6 +10,7 @@
 #include "transforms/edit/fix_dims.h"
 #include "transforms/edit/free_batch.h"
 #include "transforms/edit/interface_edits.h"
+#include "transforms/edit/last_token.h"
 #include "transforms/edit/promises.h"
 #include "transforms/edit/remove_zipmap.h"
 #include "transforms/edit/rename.h"
@@ -55,6 +56,7 @@ void Pipeline::add_edits() {
   add_if(options_.freeze_initializers, stage, {"freeze initializers", {}, freeze_initializers});
   add_if(options_.remove_zipmap, stage, {"remove ZipMaps", {&kRemoveZipMap}, remove_zipmaps});
   add(stage, {"cut the graph", {&kCutGraph}, [this](Context& context) { cut_graph(context, options_); }});
+  add_if(options_.last_token_logits, stage, {"pick the last logits", {&kLastTokenLogits}, pick_last_logits});
   add(stage, {"plan the renaming", {}, [this](Context& context) {
                 new_names_ = plan_renaming(context.model.graph(), options_.rename);
               }});
@@ -90,8 +92,13 @@ void Pipeline::add_rewriting(std::span<const Rule> users_rules, std::span<const 
                          present);
             run_pass(move_to_opset(needed, builtin, folder_), context);
           }});
+  // A mask needs float32, and would keep a whole fused attention from being converted.
+  const RuntimeFusions fusions = half_type_of(options_) ? RuntimeFusions::unmasked : RuntimeFusions::all;
+  add_if(target != nullptr && target->has_runtime_fusions() && !options_.standard_ops, stage,
+         {"allow the runtime's operators", {}, [=](Context& context) { context.runtime_fusions = fusions; }});
   add(stage, simplify_within(target, builtin, folder_));
   add(stage, apply_users_rules_and_tidy(users_rules, folder_));
+  add_if(options_.last_token_logits, stage, {"spare the earlier logits", {}, spare_earlier_logits});
   add(stage, {"explain the kept resizes", {}, explain_kept_resizes});
   add_if(minimizes_memory, stage, minimize_memory(target, builtin, folder_));
   // A shared weight is transposed at run time into a tensor of its own, which costs memory.

@@ -146,7 +146,8 @@ class QuantizationRun {
 
 void check_quantization_options(const OptimizeOptions& options) {
   if (!quantizes(options)) {
-    if (options.standard_ops) fail_usage("--standard-ops applies when quantizing\nAdd --quantize.");
+    if (options.standard_ops && options.target.empty())
+      fail_usage("--standard-ops applies when quantizing or rewriting for a target\nAdd --quantize or --target.");
     return;
   }
   const std::string_view flag = options.quantize ? "--quantize" : "--max-size";

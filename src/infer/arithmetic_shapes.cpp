@@ -90,6 +90,26 @@ std::optional<Shape> top_k_shape(const Node& node, size_t /*output*/, Facts& /*f
   return shape;
 }
 
+// Operands of three axes hold their heads side by side.
+std::optional<Shape> attention_shape(const Node& node, size_t output, Facts& /*facts*/) {
+  const auto with_heads = [&](size_t slot) {
+    const Value& operand = node.input(slot);
+    if (operand.rank() != 3) return operand.rank() == 4 ? *operand.shape() : Shape(4);
+    const Shape& shape = *operand.shape();
+    const Dim heads = node.integer(slot == 0 ? "q_num_heads" : "kv_num_heads", 0);
+    return Shape{shape[0], heads, shape[1], floor_div(shape[2], heads)};
+  };
+  const Shape query = with_heads(0);
+  if (output == 0) {
+    if (node.input(0).rank() == 3) return Shape{query[0], query[2], query[1] * with_heads(2)[3]};
+    return node.input(0).rank() == 4 ? std::optional(Shape{query[0], query[1], query[2], with_heads(2)[3]}) : std::nullopt;
+  }
+  Shape present = with_heads(output == 2 ? 2 : 1);
+  if (const Value* past = node.optional_input(output == 2 ? 5 : 4))
+    present[2] = past->rank() == 4 ? (*past->shape())[2] + present[2] : Dim();
+  return output == 3 ? Shape{query[0], query[1], query[2], present[2]} : present;
+}
+
 }  // namespace
 
 Shape broadcast_shapes(const Shape& a, const Shape& b, Facts& facts) {
@@ -123,7 +143,7 @@ std::vector<ShapeRuleEntry> arithmetic_shape_rules() {
       {unary_ops(), same_shape},
       {{Op::Softmax, Op::LogSoftmax, Op::Hardmax, Op::CumSum, Op::Trilu, Op::ScatterND, Op::ScatterElements,
         Op::CastLike, Op::InstanceNormalization, Op::GroupNormalization, Op::LpNormalization, Op::LRN,
-        Op::MeanVarianceNormalization, Op::RMSNormalization},
+        Op::MeanVarianceNormalization, Op::RMSNormalization, Op::RotaryEmbedding},
        same_shape},
       {broadcasting_ops(), broadcast_shape},
       {reduction_ops(), reduce_shape},
@@ -131,6 +151,7 @@ std::vector<ShapeRuleEntry> arithmetic_shape_rules() {
       {{Op::MatMul, Op::MatMulInteger}, matmul_shape},
       {{Op::Gemm}, gemm_shape},
       {{Op::Einsum}, einsum_shape},
+      {{Op::Attention}, attention_shape},
       {{Op::TopK}, top_k_shape},
   };
 }

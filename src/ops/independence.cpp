@@ -48,6 +48,9 @@ std::optional<std::int64_t> axis_met_in(const Node& node, size_t slot, std::int6
   } else if (node.op == Op::Concat || node.op == Op::GatherElements || node.op == Op::ScatterElements ||
              node.op == Op::GatherND || node.op == Op::GridSample || node.op == Op::Attention) {
     met = axis;
+  } else if (node.op == Op::RotaryEmbedding) {
+    // With positions, the angles are in tables that all samples share.
+    met = other == 0 || other == 3 || node.optional_input(3) == nullptr ? 0 : -1;
   }
   return met >= 0 && met < other_rank ? std::optional(met) : std::nullopt;
 }
@@ -68,7 +71,8 @@ bool is_independent_along(const Node& node, size_t slot, std::int64_t axis) {
     case Op::ScatterElements: return own_axis(0) != axis;
     case Op::GatherND: return axis < node.integer("batch_dims", 0);
     case Op::GridSample: return axis == 0;
-    case Op::Attention: return axis == 0 && slot < 3;
+    case Op::Attention: return axis == 0 && (slot != 3 || rank == 4);
+    case Op::RotaryEmbedding: return axis == 0 && (slot == 0 || slot == 3 || node.optional_input(3) == nullptr);
     case Op::LSTM:
     case Op::GRU:
     case Op::RNN:

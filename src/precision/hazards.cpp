@@ -296,6 +296,10 @@ class HazardFinder {
                 !provably_at_most(product(std::span(*shape).subspan(2)), kLongestAverage);
     } else if (is_among(node.op, {Op::AveragePool, Op::LpPool}) && node.integers("kernel_shape") != nullptr) {
       is_long = element_count(*node.integers("kernel_shape")) > std::uint64_t{kLongestAverage};
+    } else if (node.op_type == "MultiHeadAttention" && node.optional_input(1) != nullptr) {
+      const Value& keys = node.input(1);
+      is_long = node.optional_input(6) != nullptr || keys.rank() < 3 ||
+                !provably_at_most((*keys.shape())[keys.rank() == 4 ? 2 : 1], kLongestAttention);
     } else if (node.op == Op::MatMul) {
       const Node* source = node.input(0).producer();
       while (source != nullptr &&

@@ -12,6 +12,7 @@ Context::Context(const Context& other)
       constraints(other.constraints),
       unwanted_operators(other.unwanted_operators),
       unmerged_operators(other.unmerged_operators),
+      runtime_fusions(other.runtime_fusions),
       checks_passes(other.checks_passes),
       renamed(other.renamed),
       batch_axes(other.batch_axes),

@@ -12,6 +12,9 @@
 
 namespace onnxsmith {
 
+// What may be fused into operators of com.microsoft, where the opset or the target lacks the standard's.
+enum class RuntimeFusions { none, unmasked, all };
+
 // One model while it is being rewritten, with all that a pass needs. It knows nothing of options, files or reports.
 class Context {
   std::unique_ptr<Model> owned_;  // of a clone
@@ -34,6 +37,7 @@ class Context {
   std::set<Op> unwanted_operators;
   // By type. The target gives each copy of these a meaning of its own.
   std::set<std::string> unmerged_operators;
+  RuntimeFusions runtime_fusions = RuntimeFusions::none;
   DeclineListener on_decline;
   // Whether the graph is checked after each pass.
   bool checks_passes = false;

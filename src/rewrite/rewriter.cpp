@@ -12,27 +12,32 @@
 #include "rewrite/prune.h"
 
 namespace onnxsmith {
-namespace {}  // namespace
 
 Outcome Rewriter::attempt(const Rule& rule, Node& root) {
   rule_ = &rule;
   root_ = &root;
   growth_before_ = root.graph().model().growth();
   first_new_value_ = root.graph().model().value_id_limit();
-  is_invalid_ = false;
   is_proved_exact_ = false;
   warning_.clear();
   touched_.clear();
+  std::vector<OpsetImport>& imports = context_.model.graph().opsets;
+  const size_t import_count = imports.size();
   const Outcome outcome = rule.apply(root, *this);
+  if (outcome != Outcome::applied) imports.resize(import_count);
+  start_over();
+  return outcome;
+}
+
+void Rewriter::start_over() {
   discard_unused();
   new_nodes_.clear();
   new_constants_.clear();
-  return outcome;
+  is_invalid_ = false;
 }
 
 bool Rewriter::can_emit(Op op, DType dtype) const { return opset_has(opset(), op, dtype); }
 
-// Exporters name nodes by module path, and new nodes stay in the root's module.
 Value* Rewriter::editable(const Value* value) { return value != nullptr ? &context_.model.edit(*value) : nullptr; }
 
 std::vector<Value*> Rewriter::editable(const Operands& operands) {
@@ -41,19 +46,40 @@ std::vector<Value*> Rewriter::editable(const Operands& operands) {
   return values;
 }
 
+// Exporters name nodes by module path, and new nodes stay in the root's module.
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
 
-const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
+Node& Rewriter::add_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
   std::vector<Value*> values = editable(inputs);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
-  Node& node = root_->graph().add_node(op, values, std::move(attributes), prefix(), root_, output_count);
-  new_nodes_.push_back(&node);
+  return *new_nodes_.emplace_back(
+      &root_->graph().add_node(op, values, std::move(attributes), prefix(), root_, output_count));
+}
+
+void Rewriter::resolve_and_infer(Node& node, Op op) {
   if (resolve_operator(node) || node.op != op || type_violation(node)) {
     is_invalid_ = true;
   } else {
     context_.inferrer.infer_node(node);
   }
+}
+
+const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
+  Node& node = add_node(op, inputs, std::move(attributes), output_count);
+  resolve_and_infer(node, op);
   return node;
+}
+
+const Value& Rewriter::emit_runtime(std::string_view op_type, const Operands& inputs,
+                                    std::vector<Attribute> attributes) {
+  Node& node = add_node(Op::Other, inputs, std::move(attributes), 1);
+  node.op_type = op_type;
+  node.domain = kRuntimeDomain;
+  node.name = node.graph().node_names().fresh(prefix() + node.op_type);
+  Graph& main = context_.model.graph();
+  if (main.opset(kRuntimeDomain) == 0) main.opsets.push_back({node.domain, 1});
+  resolve_and_infer(node, Op::Other);
+  return node.output();
 }
 
 const Value& Rewriter::emit(Op op, const Operands& inputs, std::vector<Attribute> attributes) {
@@ -67,7 +93,8 @@ const Value& Rewriter::emit_like(const Node& node, const Operands& inputs, std::
     return attribute.name == dropped || std::ranges::count(changes, attribute.name, &Attribute::name) > 0;
   });
   attributes.insert(attributes.end(), changes.begin(), changes.end());
-  return emit(node.op, inputs, std::move(attributes));
+  return node.domain == kRuntimeDomain ? emit_runtime(node.op_type, inputs, std::move(attributes))
+                                       : emit(node.op, inputs, std::move(attributes));
 }
 
 Operands Rewriter::emit_body(const Graph& body, const Operands& arguments, const Node* call) {

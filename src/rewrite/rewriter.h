@@ -37,11 +37,16 @@ class Rewriter {
   bool is_lowering_below(std::int64_t opset) const {
     return constraints() != nullptr && constraints()->opset_ceiling() < opset;
   }
+  RuntimeFusions runtime_fusions() const { return context_.runtime_fusions; }
   // The nodes that the rule has proposed so far.
   std::span<const Node* const> emitted() const { return new_nodes_; }
+  // Takes them back.
+  void start_over();
 
   const Value& emit(Op op, const Operands& inputs, std::vector<Attribute> attributes = {});
   const Node& emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
+  // An operator of com.microsoft.
+  const Value& emit_runtime(std::string_view op_type, const Operands& inputs, std::vector<Attribute> attributes = {});
   // The node's operator and attributes, with `changes` set and `dropped` left out, on other inputs.
   const Value& emit_like(const Node& node, const Operands& inputs, std::vector<Attribute> changes = {},
                          std::string_view dropped = {});
@@ -74,6 +79,8 @@ class Rewriter {
   Value* editable(const Value* value);
   std::vector<Value*> editable(const Operands& operands);
   std::string prefix() const;
+  Node& add_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
+  void resolve_and_infer(Node& node, Op op);
   bool is_new(const Value& value) const { return value.id() >= first_new_value_; }
   std::optional<Decline> flaw_in(const Operands& values, const Operands& replacements);
   bool may_tip_decision(const Operands& values);

@@ -18,6 +18,8 @@ struct RuleInfo {
   bool opt_in = false;         // off unless it is named
   bool is_users = false;       // from a rule file
   bool reads_weights = false;  // whole ones, which is too slow for the dry run of `check`
+  // ONNX Runtime takes no empty operands for what it makes. That is reported, but is no reason to do without it.
+  bool refuses_empty_operands = false;
   // Whether verification may undo a step of it. The other phases do what the model needs or the user asked for.
   bool can_be_withdrawn = phase != Phase::repair && phase != Phase::edit && phase != Phase::precision;
 };

@@ -16,6 +16,7 @@ class Cpu : public Target {
   void examine_model(Model& model, const FileFacts& file, std::vector<Finding>& findings) const override;
 
   std::int64_t newest_loadable_opset() const override;
+  bool has_runtime_fusions() const override { return true; }
 
   // In its own types, or with float16 widened.
   bool can_run(const Node& node) const;
@@ -54,6 +55,7 @@ class GpuProvider : public Target {
   }
   std::int64_t newest_loadable_opset() const override { return cpu_.newest_loadable_opset(); }
   QuantizedKernels quantized_kernels() const override { return QuantizedKernels::blocks; }
+  bool has_runtime_fusions() const override { return true; }
 
  protected:
   // About a node that the table has a kernel for.
@@ -73,6 +75,7 @@ class DirectMl : public GpuProvider {
  public:
   DirectMl() : GpuProvider("directml") {}
   bool sums_in_half() const override { return true; }
+  bool has_runtime_fusions() const override { return false; }
 
  private:
   void examine_kernel(const Node& node, std::vector<Violation>& violations) const override;

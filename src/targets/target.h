@@ -57,6 +57,8 @@ class Target : public Constraints {
   virtual bool needs_value_info() const { return false; }
   // Whether it is ONNX Runtime or one of its providers, and so loads a model through that optimiser.
   virtual bool is_onnx_runtime() const { return true; }
+  // Whether it has kernels for MultiHeadAttention and RotaryEmbedding of com.microsoft.
+  virtual bool has_runtime_fusions() const { return false; }
   // Null unless the place gives points.
   virtual const Scorer* scorer() const { return nullptr; }
   // The zeros and ones of an input as the place would feed it, if it has a form of its own for this shape.

@@ -1,45 +1,24 @@
-// Scaled dot-product attention that was spelled out.
+// Finds scaled dot-product attention that was spelled out.
+
+#include "transforms/fuse/attention.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
-#include "infer/value_range.h"
-#include "ops/schema.h"
-#include "rewrite/emit.h"
+#include "ops/operands.h"
 #include "rewrite/match.h"
 #include "transforms/fuse/fusion_rules.h"
 #include "transforms/simplify/rules/reshaping.h"
 
 namespace onnxsmith {
+namespace attention {
 namespace {
 
-enum Axis : size_t { kBatch, kHeads, kLength, kWidth };
-
-const Ints kSwapHeadsAndLength{0, 2, 1, 3};
-
-const Dim& dim_of(const Value& value, size_t axis) { return (*value.shape())[axis]; }
-
-// Softmax(scale * query * keys + mask) * values, and how many nodes spell it.
+// The formula as far as it has been found, and how many nodes spell it.
 struct Parts {
-  // Takes the factors that are single numbers off a value.
-  const Value& unscaled(const Value& value) {
-    const Value* inner = &value;
-    while (const Node* node = sole_producer(*inner)) {
-      const auto operands = node->op == Op::Mul || node->op == Op::Div ? constant_operand(*node) : std::nullopt;
-      const std::optional<double> number = operands ? scalar_in(&operands->constant) : std::nullopt;
-      if (!number || operands->variable.rank() != 4) break;
-      scale *= node->op == Op::Mul ? *number : 1 / *number;
-      inner = &operands->variable;
-      ++nodes;
-    }
-    return *inner;
-  }
+  const Value& unscaled(const Value& value) { return attention::unscaled(value, scale, nodes); }
 
-  const Value* query = nullptr;
-  const Value* turned_keys = nullptr;  // [batch, heads, width, length]
-  const Value* values = nullptr;
-  const Value* mask = nullptr;
+  Formula formula;
   double scale = 1;
   std::int64_t nodes = 3;
 };
@@ -53,33 +32,38 @@ const Node* softmax_behind(const Value& weights, Parts& parts) {
   if (test == nullptr || &test->input(0) != &raw || raw.uses().size() != 2 || scalar_in(&where->input(1)) != 0)
     return nullptr;
   parts.nodes += 2;
+  parts.formula.guards_against_nan = true;
   return raw.producer_if(Op::Softmax);
 }
 
-bool take_scores(const Value& scores, Parts& parts) {
+// Goes back through the masks, such as a bias for positions and one for padding, to the product.
+std::optional<Parts> with_scores(const Value& scores, Parts parts, int masks_left = 2) {
+  if (const Node* sum = sole_producer(scores, Op::Add)) {
+    ++parts.nodes;
+    parts.formula.masks.push_back(nullptr);
+    for (size_t slot = 0; slot < 2 && masks_left > 0; ++slot) {
+      if (sum->input(1 - slot).shape() == nullptr) continue;
+      parts.formula.masks.back() = &sum->input(1 - slot);
+      if (std::optional<Parts> found = with_scores(sum->input(slot), parts, masks_left - 1)) return found;
+    }
+    return std::nullopt;
+  }
   const Node* product = sole_producer(parts.unscaled(scores), Op::MatMul);
-  if (product == nullptr || product->input(0).rank() != 4 || product->input(1).rank() != 4) return false;
-  parts.query = &parts.unscaled(product->input(0));
-  parts.turned_keys = &parts.unscaled(product->input(1));
-  return true;
+  if (product == nullptr || product->input(0).rank() != 4 || product->input(1).rank() != 4) return std::nullopt;
+  // Without a mask, a guard against NaN can only be meant for other NaNs.
+  if (parts.formula.guards_against_nan && parts.formula.masks.empty()) return std::nullopt;
+  parts.formula.query = &parts.unscaled(product->input(0));
+  parts.formula.keys = &parts.unscaled(product->input(1));
+  return parts;
 }
 
 std::optional<Parts> parts_of(const Node& root) {
-  Parts parts{.values = &root.input(1)};
+  Parts parts{{.are_keys_turned = true, .values = &root.input(1)}};
   const Node* softmax = softmax_behind(root.input(0), parts);
-  if (softmax == nullptr || parts.values->rank() != 4 || softmax->input(0).rank() != 4 ||
+  if (softmax == nullptr || root.input(1).rank() != 4 || softmax->input(0).rank() != 4 ||
       normal_axis(softmax->integer("axis", root.graph().opset() < 13 ? 1 : -1), 4) != 3)
     return std::nullopt;
-  const Node* sum = sole_producer(softmax->input(0), Op::Add);
-  for (size_t slot = 0; sum != nullptr && slot < 2; ++slot) {
-    Parts masked = parts;
-    masked.mask = &sum->input(1 - slot);
-    ++masked.nodes;
-    if (masked.mask->shape() != nullptr && take_scores(sum->input(slot), masked)) return masked;
-  }
-  // Without a mask, a guard against NaN can only be meant for other NaNs.
-  return softmax == root.input(0).producer() && take_scores(softmax->input(0), parts) ? std::optional(parts)
-                                                                                      : std::nullopt;
+  return with_scores(softmax->input(0), parts);
 }
 
 // The value whose heads this one repeats, each several times in a row, and how often.
@@ -90,7 +74,7 @@ std::pair<const Value*, std::int64_t> without_repeats(const Value& value) {
   if (split == nullptr || !only_reshapes(*split) || split->input(0).rank() != 4 || repeat->output().rank() != 5)
     return {&value, 1};
   const Value& source = split->input(0);
-  const std::int64_t times = dim_of(repeat->output(), 2).constant().value_or(0);
+  const std::int64_t times = size_of(repeat->output(), 2).constant().value_or(0);
   const auto with_repeats = [&](std::int64_t count) {
     Shape shape = *source.shape();
     shape.insert(shape.begin() + 2, count);
@@ -98,8 +82,8 @@ std::pair<const Value*, std::int64_t> without_repeats(const Value& value) {
   };
   const bool repeats_heads =
       times > 0 && split->output().shape() != nullptr && *split->output().shape() == with_repeats(1) &&
-      *repeat->output().shape() == with_repeats(times) && dim_of(value, kBatch) == dim_of(source, kBatch) &&
-      dim_of(value, kHeads) == dim_of(source, kHeads) * times && dim_of(value, kWidth) == dim_of(source, kWidth);
+      *repeat->output().shape() == with_repeats(times) && size_of(value, kBatch) == size_of(source, kBatch) &&
+      size_of(value, kHeads) == size_of(source, kHeads) * times && size_of(value, kWidth) == size_of(source, kWidth);
   return repeats_heads ? std::pair(&source, times) : std::pair(&value, std::int64_t{1});
 }
 
@@ -114,111 +98,82 @@ bool fits_scores(const Value& mask, const Shape& scores) {
   return shape.size() <= scores.size();
 }
 
-// ONNX Runtime gives zeros for a row that holds nothing but the lowest float, where the formula gives the mean of the
-// values. The next float masks as well.
-const Value& emit_above_lowest(Rewriter& rw, const Value& mask) {
-  const ValueRange range = range_of(mask);
-  // Each layer may cut its own part from one mask.
-  if (const Node* cut = mask.producer_if(Op::Slice))
-    return rw.emit_like(*cut, with_operand(*cut, 0, &emit_above_lowest(rw, cut->input(0))));
-  const Value& next = emit_scalar(rw, DType::float32, std::nextafter(-FLT_MAX, 0.0F));
-  if (range.is_bounded()) return rw.emit(Op::Max, {&mask, &next});
-  return rw.emit(Op::Where, {&rw.emit(Op::Equal, {&mask, &emit_scalar(rw, DType::float32, -FLT_MAX)}), &next, &mask});
-}
-
-// ONNX Runtime broadcasts a mask only over the batch and the heads.
-const Value& emit_mask(Rewriter& rw, const Value& mask, const Value& query, const Value& keys) {
-  const Value& raised = range_of(mask).low > -FLT_MAX ? mask : emit_above_lowest(rw, mask);
-  const Shape& shape = *mask.shape();
-  if (shape.size() >= 2 && provably_equal(shape[shape.size() - 2], dim_of(query, kLength)) &&
-      provably_equal(shape.back(), dim_of(keys, kLength)))
-    return raised;
-  const auto length_of = [&](const Value& value) { return &rw.emit(Op::Shape, {&value}, {{"start", 2}, {"end", 3}}); };
-  return rw.emit(Op::Expand, {&raised, &rw.emit(Op::Concat, {length_of(query), length_of(keys)}, {{"axis", 0}})});
+// Goes back through the Transpose of the keys, and the repeats of heads that keys and values share.
+void take_plain_keys(Parts& parts) {
+  Formula& formula = parts.formula;
+  const Node* turn = formula.keys->producer_if(Op::Transpose);
+  const Ints* order = turn != nullptr ? turn->integers("perm") : nullptr;
+  if (order == nullptr || *order != Ints{0, 1, 3, 2} || turn->input(0).rank() != 4) return;
+  formula.keys = &parts.unscaled(turn->input(0));
+  formula.are_keys_turned = false;
+  ++parts.nodes;
+  const auto [shared_keys, times] = without_repeats(*formula.keys);
+  if (const auto [shared_values, value_times] = without_repeats(*formula.values); value_times == times && times > 1) {
+    formula.keys = shared_keys;
+    formula.values = shared_values;
+    parts.nodes += 6;
+  }
 }
 
 Outcome fuse_attention(const Node& root, Rewriter& rw) {
   std::optional<Parts> parts = parts_of(root);
   // A mask in 16 bits is too small to swallow the scores, so that rows which it covers whole would change.
   if (!parts || root.output().dtype() != DType::float32) return Outcome::no_match;
-  const Node* turn = parts->turned_keys->producer_if(Op::Transpose);
-  const Ints* order = turn != nullptr ? turn->integers("perm") : nullptr;
-  const bool is_plain_turn = order != nullptr && *order == Ints{0, 1, 3, 2};
-  const Value* keys = is_plain_turn ? &parts->unscaled(turn->input(0)) : nullptr;
-
-  const Value& query = *parts->query;
-  const Value& turned = *parts->turned_keys;
-  const Value* values = parts->values;
+  Formula& formula = parts->formula;
+  const Value& query = *formula.query;
   for (const size_t axis : {kBatch, kHeads}) {
-    if (!provably_equal(dim_of(query, axis), dim_of(turned, axis)) ||
-        !provably_equal(dim_of(query, axis), dim_of(*values, axis)))
+    if (!provably_equal(size_of(query, axis), size_of(*formula.keys, axis)) ||
+        !provably_equal(size_of(query, axis), size_of(*formula.values, axis)))
       return rw.decline("the batch or the heads may be broadcast");
   }
   const auto is_empty = [](const Value* operand) { return std::ranges::count(*operand->shape(), Dim(0)) > 0; };
-  if (std::ranges::any_of(std::array{&query, &turned, values}, is_empty)) return rw.decline("an operand is empty");
-  const auto scale = static_cast<float>(parts->scale);
-  if (!std::isnormal(scale) || scale < 0) return rw.decline("the scale is no positive number");
-  if (keys != nullptr) {
-    const auto [shared_keys, times] = without_repeats(*keys);
-    if (const auto [shared_values, value_times] = without_repeats(*values); value_times == times && times > 1) {
-      keys = shared_keys;
-      values = shared_values;
-      parts->nodes += 6;
-    }
-  }
-  const Dim key_length = keys != nullptr ? dim_of(*keys, kLength) : dim_of(turned, 3);
-  if (parts->mask != nullptr &&
-      !fits_scores(*parts->mask, {dim_of(query, kBatch), dim_of(query, kHeads), dim_of(query, kLength), key_length}))
+  if (std::ranges::any_of(std::array{&query, formula.keys, formula.values}, is_empty))
+    return rw.decline("an operand is empty");
+  take_plain_keys(*parts);
+  formula.scale = static_cast<float>(parts->scale);
+  if (!std::isnormal(formula.scale) || formula.scale < 0) return rw.decline("the scale is no positive number");
+  const Shape scores{size_of(query, kBatch), size_of(query, kHeads), size_of(query, kLength),
+                     size_of(*formula.keys, formula.are_keys_turned ? 3 : 2)};
+  if (!std::ranges::all_of(formula.masks, [&](const Value* mask) { return fits_scores(*mask, scores); }))
     return rw.decline("the mask may be larger than the scores");
-  if (find_schema(Op::Attention, rw.opset()) == nullptr)
-    return rw.decline_for_opset(Op::Attention, parts->nodes - (is_plain_turn ? 0 : 1));
-
-  if (keys == nullptr) keys = &rw.emit(Op::Transpose, {&turned}, {{"perm", Ints{0, 1, 3, 2}}});
-  Operands operands{&query, keys, values};
-  if (parts->mask != nullptr) operands.push_back(&emit_mask(rw, *parts->mask, query, *keys));
-  return rw.replace(root, rw.emit(Op::Attention, operands, {{"scale", scale}}));
+  return fuse_into(
+      root, rw, Op::Attention, parts->nodes - 1, [&]() -> const Value& { return emit_standard(formula, rw); },
+      [&] { return replace_by_runtime_operator(root, formula, rw); });
 }
 
-// The [batch, length, heads * width] from which a Reshape and a Transpose make this value, and serve nothing else.
-const Value* before_heads_were_split(const Value& value) {
-  const Node* swap = sole_producer(value, Op::Transpose);
-  const Ints* order = swap != nullptr ? swap->integers("perm") : nullptr;
-  const Node* split =
-      order != nullptr && *order == kSwapHeadsAndLength ? sole_producer(swap->input(0), Op::Reshape) : nullptr;
-  if (split == nullptr || value.shape() == nullptr || split->input(0).shape() == nullptr ||
-      !dim_of(value, kHeads).constant())
-    return nullptr;
-  const Shape joined{dim_of(value, kBatch), dim_of(value, kLength), dim_of(value, kHeads) * dim_of(value, kWidth)};
-  return *split->input(0).shape() == joined ? &split->input(0) : nullptr;
-}
-
-// Attention splits and joins the heads itself.
-Outcome take_in_head_layout(const Node& join, Rewriter& rw) {
-  const Node* swap = sole_producer(join.input(0), Op::Transpose);
-  const Ints* order = swap != nullptr ? swap->integers("perm") : nullptr;
-  const Node* attention =
-      order != nullptr && *order == kSwapHeadsAndLength ? sole_producer(swap->input(0), Op::Attention) : nullptr;
-  if (attention == nullptr || attention->outputs().size() > 1 || attention->inputs().size() > 4 ||
-      join.output().rank() != 3)
-    return Outcome::no_match;
-  Operands operands = operands_of(*attention);
-  for (size_t slot = 0; slot < 3; ++slot) {
-    operands[slot] = before_heads_were_split(attention->input(slot));
-    if (operands[slot] == nullptr) return Outcome::no_match;
+Outcome apply(const Node& root, Rewriter& rw) {
+  switch (root.op) {
+    case Op::MatMul: return fuse_attention(root, rw);
+    case Op::Reshape: return take_in_head_layout(root, rw);
+    case Op::Attention: return take_in_scales_or_cache(root, rw);
+    default: return take_in_key_layout(root, rw);
   }
-  if (dim_of(join.output(), 0) != dim_of(*operands[0], 0) || dim_of(join.output(), 1) != dim_of(*operands[0], 1))
-    return Outcome::no_match;
-  return rw.replace(join, rw.emit_like(*attention, operands,
-                                       {{"q_num_heads", *dim_of(attention->input(0), kHeads).constant()},
-                                        {"kv_num_heads", *dim_of(attention->input(1), kHeads).constant()}}));
 }
 
 }  // namespace
 
+const Value& unscaled(const Value& value, double& scale, std::int64_t& nodes) {
+  const Value* inner = &value;
+  while (const Node* node = sole_producer(*inner)) {
+    const auto operands = node->op == Op::Mul || node->op == Op::Div ? constant_operand(*node) : std::nullopt;
+    const std::optional<double> number = operands ? scalar_in(&operands->constant) : std::nullopt;
+    if (!number || operands->variable.rank() != 4) break;
+    scale *= node->op == Op::Mul ? *number : 1 / *number;
+    inner = &operands->variable;
+    ++nodes;
+  }
+  return *inner;
+}
+
+}  // namespace attention
+
 std::vector<Rule> attention_rules() {
-  return {{kFuseAttention, {Op::MatMul, Op::Reshape}, [](const Node& root, Rewriter& rw) {
-             return root.op == Op::MatMul ? fuse_attention(root, rw) : take_in_head_layout(root, rw);
-           }}};
+  return {{{.name = "fuse-attention",
+            .summary = "scaled dot-product attention becomes Attention (opset 23), or MultiHeadAttention for a target",
+            .fidelity = Fidelity::rounding,
+            .refuses_empty_operands = true},
+           {Op::MatMul, Op::Reshape, Op::Attention, Op::Other},
+           attention::apply}};
 }
 
 }  // namespace onnxsmith

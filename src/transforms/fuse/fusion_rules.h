@@ -6,14 +6,15 @@
 
 namespace onnxsmith {
 
-inline constexpr RuleInfo kFuseAttention{
-    "fuse-attention", "scaled dot-product attention becomes Attention, with its mask and grouped heads (opset 23)",
-    Fidelity::rounding};
-
 // Rules that turn a formula into the operator that it spells out, one family a file.
 std::vector<Rule> activation_rules();
 std::vector<Rule> normalization_rules();
 std::vector<Rule> attention_rules();
 std::vector<Rule> rotary_embedding_rules();
+
+// Replaces the root by what `standard` emits, or by what `runtime` emits where the opset or the target lacks `op` and
+// operators of com.microsoft may be used.
+Outcome fuse_into(const Node& root, Rewriter& rw, Op op, std::int64_t nodes_saved,
+                  const std::function<const Value&()>& standard, const std::function<Outcome()>& runtime);
 
 }  // namespace onnxsmith

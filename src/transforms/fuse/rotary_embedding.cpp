@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ops/schema.h"
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rewrite/formula.h"
 #include "rewrite/match.h"
+#include "transforms/expand/expr.h"
 #include "transforms/fuse/fusion_rules.h"
 
 namespace onnxsmith {
@@ -81,8 +81,18 @@ const Value& emit_cache(Rewriter& rw, const Value& factors, const Value& x) {
   if (factors.rank() == 4) cache = &emit_with_axes(rw, Op::Squeeze, *cache, {1});
   if (factors.rank() == 2) cache = &emit_with_axes(rw, Op::Unsqueeze, *cache, {0});
   if ((factors.rank() == 4 ? factors.shape()->front() : Dim(1)) == x.shape()->front()) return *cache;
-  const Value& batch = rw.emit(Op::Shape, {&x}, {{"start", 0}, {"end", 1}});
-  return rw.emit(Op::Expand, {cache, &rw.emit(Op::Concat, {&batch, &rw.list({1, 1}, "shape")}, {{"axis", 0}})});
+  return *call(Op::Expand, {cache, sizes({dim_of(x, 0), 1, 1})}).emit(rw);
+}
+
+// ONNX Runtime's own operator looks the angles up in tables, so each position of each sample gets a row.
+const Value& emit_runtime_operator(Rewriter& rw, const Value& x, const Value& cosines, const Value& sines) {
+  const auto table = [&](const Value& factors) {
+    return &rw.emit(Op::Flatten, {&emit_cache(rw, factors, x)}, {{"axis", 2}});
+  };
+  const Expr batch = dim_of(x, 0);
+  const Expr length = dim_of(x, 2);
+  const Expr rows = along(count_up(batch) * length, 0, 2) + count_up(length);
+  return rw.emit_runtime("RotaryEmbedding", {&x, rows.emit(rw), table(cosines), table(sines)});
 }
 
 Outcome fuse_rotary_embedding(const Node& root, Rewriter& rw) {
@@ -103,9 +113,13 @@ Outcome fuse_rotary_embedding(const Node& root, Rewriter& rw) {
     if (!fits_positions(*factors, input)) return rw.decline("the angles are not one row for each position");
     if (!has_equal_halves(*factors, *width_of(input))) return rw.decline("the two halves may have different angles");
   }
-  if (find_schema(Op::RotaryEmbedding, rw.opset()) == nullptr) return rw.decline_for_opset(Op::RotaryEmbedding, 5);
-  return rw.replace(root, rw.emit(Op::RotaryEmbedding, {&input, &emit_cache(rw, (*found)[cosines], input),
-                                                        &emit_cache(rw, (*found)[sines], input)}));
+  const Value& cos = (*found)[cosines];
+  const Value& sin = (*found)[sines];
+  const auto standard = [&]() -> const Value& {
+    return rw.emit(Op::RotaryEmbedding, {&input, &emit_cache(rw, cos, input), &emit_cache(rw, sin, input)});
+  };
+  return fuse_into(root, rw, Op::RotaryEmbedding, 5, standard,
+                   [&] { return rw.replace(root, emit_runtime_operator(rw, input, cos, sin)); });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "ops/traits.h"
 #include "rewrite/emit.h"
 #include "rewrite/match.h"
+#include "tensor/movement.h"
 #include "tensor/recipes.h"
 #include "transforms/simplify/rules/rules.h"
 
@@ -95,6 +96,49 @@ Outcome unflatten_matmul(const Node& node, Rewriter& rw) {
   return rw.replace(node, bias != nullptr ? rw.emit(Op::Add, {&result, bias}) : result);
 }
 
+bool projects_by_own_weight(const Node& node) {
+  return node.op == Op::MatMul && node.input(1).constant() != nullptr && node.input(1).rank() == 2 &&
+         node.input(1).has_one_use() && is_float(node.input(1).dtype()) && node.input(1).constant()->count() > 0;
+}
+
+// The constant that is added to each column of a projection, if that is all that is done with it.
+const Value* own_bias_of(const Node& projection) {
+  const Node* sum = projection.output().sole_reader();
+  const auto operands = sum != nullptr && sum->op == Op::Add && &sum->graph() == &projection.graph()
+                            ? constant_operand(*sum)
+                            : std::nullopt;
+  const bool fits = operands && operands->constant.type.shape == Shape{projection.input(1).shape()->back()};
+  return fits ? &operands->constant : nullptr;
+}
+
+// MatMul(x, a) and MatMul(x, b) -> Split(MatMul(x, [a b])), with their biases if all have one.
+Outcome merge_projections(const Node& node, Rewriter& rw) {
+  const Value& x = node.input(0);
+  if (!projects_by_own_weight(node) || x.rank() < 2) return Outcome::no_match;
+  std::vector<const Node*> projections;
+  for (const Use& use : x.uses()) {
+    if (use.slot == 0 && &use.node->graph() == &node.graph() && projects_by_own_weight(*use.node) &&
+        use.node->input(1).shape()->front() == node.input(1).shape()->front())
+      projections.push_back(use.node);
+  }
+  if (projections.size() < 2) return Outcome::no_match;
+  std::ranges::sort(projections, {}, &Node::id);
+  const bool has_biases = std::ranges::all_of(projections, [](const Node* each) { return own_bias_of(*each); });
+  std::vector<Tensor> weights;
+  std::vector<Tensor> biases;
+  Ints widths;
+  Operands results;
+  for (const Node* each : projections) {
+    widths.push_back(weights.emplace_back(*each->input(1).constant()).shape().back());
+    if (has_biases) biases.push_back(*own_bias_of(*each)->constant());
+    results.push_back(has_biases ? &each->output().sole_reader()->output() : &each->output());
+  }
+  const Value* merged = &rw.emit(Op::MatMul, {&x, &rw.constant(concatenated(weights, 1), node.input(1).name())});
+  if (has_biases) merged = &rw.emit(Op::Add, {merged, &rw.constant(concatenated(biases, 0), "bias")});
+  const Node& split = emit_split(rw, *merged, *x.rank() - 1, widths);
+  return rw.replace_values(results, {split.outputs().begin(), split.outputs().end()});
+}
+
 }  // namespace
 
 std::vector<Rule> matrix_rules() {
@@ -113,6 +157,12 @@ std::vector<Rule> matrix_rules() {
       {{"unflatten-matmul", "reshapes that only flatten the batch for a MatMul or Gemm go", Fidelity::rounding},
        reshaping_ops(),
        unflatten_matmul},
+      {{.name = "merge-projections",
+        .summary = "MatMuls of one value by constants become one MatMul and a Split",
+        .fidelity = Fidelity::rounding,
+        .opt_in = true},
+       {Op::MatMul},
+       merge_projections},
   };
 }
 
