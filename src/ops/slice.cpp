@@ -14,6 +14,7 @@ Dim clamped_forward(const Dim& index, const Dim& size) {
   if (!size.constant() && provably_at_most(kFar, index)) return size;
   if (!size.constant() && provably_at_most(index, -kFar)) return 0;
   if (index == 0 || index == size) return index;
+  if (index + size == 0) return 0;
   if (provably_at_most(0, index)) return min(index, size);
   return provably_less(index, 0) ? max(index + size, 0) : Dim();
 }

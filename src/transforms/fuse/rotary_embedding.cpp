@@ -89,9 +89,11 @@ const Value& emit_runtime_operator(Rewriter& rw, const Value& x, const Value& co
   const auto table = [&](const Value& factors) {
     return &rw.emit(Op::Flatten, {&emit_cache(rw, factors, x)}, {{"axis", 2}});
   };
-  const Expr batch = dim_of(x, 0);
-  const Expr length = dim_of(x, 2);
-  const Expr rows = along(count_up(batch) * length, 0, 2) + count_up(length);
+  // WebGPU computes nothing in int64.
+  const auto size = [&](std::int64_t axis) { return squeeze(cast(dim_of(x, axis), DType::int32), {0}); };
+  const auto count = [](const Expr& end) { return call(Op::Range, {0, end, 1}); };
+  const Expr length = size(2);
+  const Expr rows = cast(along(count(size(0)) * length, 0, 2) + count(length), DType::int64);
   return rw.emit_runtime("RotaryEmbedding", {&x, rows.emit(rw), table(cosines), table(sines)});
 }
 
