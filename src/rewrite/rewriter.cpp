@@ -49,11 +49,11 @@ std::vector<Value*> Rewriter::editable(const Operands& operands) {
 // Exporters name nodes by module path, and new nodes stay in the root's module.
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
 
-Node& Rewriter::add_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
+Node& Rewriter::add_node(Op op, std::string_view stem, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
   std::vector<Value*> values = editable(inputs);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
   return *new_nodes_.emplace_back(
-      &root_->graph().add_node(op, values, std::move(attributes), prefix(), root_, output_count));
+      &root_->graph().add_node(op, values, std::move(attributes), prefix() + std::string(stem), root_, output_count));
 }
 
 void Rewriter::resolve_and_infer(Node& node, Op op) {
@@ -65,17 +65,16 @@ void Rewriter::resolve_and_infer(Node& node, Op op) {
 }
 
 const Node& Rewriter::emit_node(Op op, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
-  Node& node = add_node(op, inputs, std::move(attributes), output_count);
+  Node& node = add_node(op, "", inputs, std::move(attributes), output_count);
   resolve_and_infer(node, op);
   return node;
 }
 
 const Value& Rewriter::emit_runtime(std::string_view op_type, const Operands& inputs,
                                     std::vector<Attribute> attributes) {
-  Node& node = add_node(Op::Other, inputs, std::move(attributes), 1);
+  Node& node = add_node(Op::Other, op_type, inputs, std::move(attributes), 1);
   node.op_type = op_type;
   node.domain = kRuntimeDomain;
-  node.name = node.graph().node_names().fresh(prefix() + node.op_type);
   Graph& main = context_.model.graph();
   if (main.opset(kRuntimeDomain) == 0) main.opsets.push_back({node.domain, 1});
   resolve_and_infer(node, Op::Other);

@@ -1,6 +1,7 @@
 """What is reported of run times. No test depends on how long a run takes."""
 
 import json
+import re
 
 import onnx
 from support import tool
@@ -42,3 +43,26 @@ def test_optimize_times_the_input_and_the_result_only_on_request(optimize):
     result = optimize(mlp(), "--time", "--no-verify")
     assert min(result.report["timing"][side]["seconds"] for side in ("before", "after")) > 0
     assert "run time: " in tool.run("optimize", result.source, "--time").stdout
+
+
+def test_minimize_latency_prints_flags_that_give_the_same_bytes(optimize):
+    text = "g (float[N,S,16] x) => (float[N,S,16] y) { a = MatMul(x, v) b = MatMul(x, w) y = Mul(a, b) }"
+    model = tool.parse(text, v=tool.noise(16, 16), w=tool.noise(16, 16, seed=1))
+    result = optimize(model, "--minimize", "latency").assert_equal()
+    account = result.report["suggestions"][0]
+    assert "on this machine" in account
+    assert "--enable merge-projections" in account
+    chosen = re.search(r"anywhere, (?:give (.*) in its place|leave the flag out)\.$", account)
+    again = optimize(model, *(chosen[1] or "").split(), output="again.onnx")
+    assert again.output.read_bytes() == result.output.read_bytes()
+
+
+def test_minimize_latency_leaves_alone_what_the_user_chose(optimize):
+    result = optimize(mlp(), "--minimize", "latency", "--opset", "17", "--disable", "matmul-to-gemm")
+    assert not re.search("--opset|matmul-to-gemm", result.report["suggestions"][0])
+
+
+def test_minimize_latency_refuses_a_model_that_does_not_run(optimize):
+    model = tool.parse("g (float[2] x) => (float[2] y) { y = local.Unknown(x) }", imports=', "local" : 1')
+    result = optimize(model, "--minimize", "latency")
+    assert (result.status, "--minimize latency must run the model" in result.stderr) == (3, True)

@@ -72,8 +72,9 @@ def body_text(graph):
 
 
 def apply(rule, source, output, text):
-    target = re.search(r"^# target: (.*)", text, re.M)
-    command = [tool.BUILD / "bin" / "onnxsmith_apply_rule", rule, source, output, target[1] if target else ""]
+    settings = [re.search(rf"^# {name}: (.*)", text, re.M) for name in ("target", "precision")]
+    command = [tool.BUILD / "bin" / "onnxsmith_apply_rule", rule, source, output]
+    command += [found[1] if found else "" for found in settings]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()

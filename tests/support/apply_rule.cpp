@@ -1,4 +1,5 @@
-// onnxsmith_apply_rule RULE IN OUT TARGET: applies one rule alone, and prints "applied" or each reason for declining.
+// onnxsmith_apply_rule RULE IN OUT TARGET PRECISION: applies one rule alone, and prints "applied" or each reason for
+// declining. The last two may be empty.
 
 #include <cstdio>
 
@@ -7,8 +8,9 @@
 
 int main(int argc, char** argv) try {
   using namespace onnxsmith;
-  if (argc != 5) return 2;
+  if (argc != 6) return 2;
   OptimizeOptions options{.output = argv[3], .only = {argv[1]}, .verify = false, .target = argv[4]};
+  if (argv[5] == std::string_view("fp16")) options.precision = Precision::fp16;
   for (const Rule& rule : builtin_rules()) {
     if (rule.info.name == argv[1] && rule.info.phase == Phase::minimize) options.minimize = Minimize::memory;
   }

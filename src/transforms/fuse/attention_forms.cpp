@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "infer/value_range.h"
-#include "transforms/expand/expr.h"
 #include "transforms/fuse/attention.h"
+#include "transforms/fuse/fusion_rules.h"
 
 namespace onnxsmith::attention {
 namespace {
@@ -43,7 +43,7 @@ const Value& emit_spread(Rewriter& rw, const Value& mask, const Value& query, co
   if (shape.size() >= 2 && provably_equal(shape[shape.size() - 2], size_of(query, kLength)) &&
       provably_equal(shape.back(), size_of(keys, kLength)))
     return mask;
-  return *call(Op::Expand, {mask, sizes({dim_of(query, kLength), dim_of(keys, kLength)})}).emit(rw);
+  return *call(Op::Expand, {mask, sizes({dim_from_source(query, kLength), dim_from_source(keys, kLength)})}).emit(rw);
 }
 
 // With the queries of each group of heads one after another.
@@ -51,7 +51,7 @@ Expr bias_for_groups(const Value& mask, const Value& query, std::int64_t groups,
   const Expr bias = mask.rank() == 4 ? Expr(mask) : unsqueeze(mask, all_axes(4 - *mask.rank()));
   if (group_size == 1) return bias;
   if (mask.rank() < 3 || mask.shape()->end()[-3] == 1) return call(Op::Tile, {bias, int_list({1, 1, group_size, 1})});
-  return reshape(bias, {0, groups, dim_of(query, kLength) * group_size, 0});
+  return reshape(bias, {0, groups, dim_from_source(query, kLength) * group_size, 0});
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ Outcome replace_by_runtime_operator(const Node& root, const Formula& formula, Re
     const Value& safe = range.low > -kSwallowsAnyScore ? mask : emit_before_cuts(rw, mask, with_headroom);
     bias = bias_for_groups(emit_spread(rw, safe, query, keys), query, groups, heads / groups).emit(rw);
   }
-  const Expr length = dim_of(query, kLength);
+  const Expr length = dim_from_source(query, kLength);
   const Expr grouped = heads == groups ? query : reshape(query, {0, groups, length * (heads / groups), width});
   const Value* joined = reshape(transpose(grouped, kSwapHeadsAndLength), {0, 0, groups * width}).emit(rw);
   const Value& result = rw.emit_runtime("MultiHeadAttention", {joined, &keys, formula.values, nullptr, nullptr, bias},

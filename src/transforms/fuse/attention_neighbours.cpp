@@ -5,8 +5,8 @@
 
 #include "ops/operands.h"
 #include "rewrite/match.h"
-#include "transforms/expand/expr.h"
 #include "transforms/fuse/attention.h"
+#include "transforms/fuse/fusion_rules.h"
 
 namespace onnxsmith::attention {
 namespace {
@@ -110,7 +110,7 @@ Outcome take_in_cache(const Node& attention, Rewriter& rw) {
   for (const Node* measurer : measurers) {
     const Node& update = *measurer->input(0).producer();
     Exprs dims = dims_of(update.input(0), 0, 4);
-    dims[kLength] = dims[kLength] + dim_of(update.input(1), kLength);
+    dims[kLength] = dims[kLength] + dim_from_source(update.input(1), kLength);
     replaced.push_back(&measurer->output());
     replacements.push_back(slice(sizes(dims), 0, measurer->integer("start", 0), measurer->integer("end", 4)).emit(rw));
   }

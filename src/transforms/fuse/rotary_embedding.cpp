@@ -6,7 +6,6 @@
 #include "rewrite/emit.h"
 #include "rewrite/formula.h"
 #include "rewrite/match.h"
-#include "transforms/expand/expr.h"
 #include "transforms/fuse/fusion_rules.h"
 
 namespace onnxsmith {
@@ -81,7 +80,7 @@ const Value& emit_cache(Rewriter& rw, const Value& factors, const Value& x) {
   if (factors.rank() == 4) cache = &emit_with_axes(rw, Op::Squeeze, *cache, {1});
   if (factors.rank() == 2) cache = &emit_with_axes(rw, Op::Unsqueeze, *cache, {0});
   if ((factors.rank() == 4 ? factors.shape()->front() : Dim(1)) == x.shape()->front()) return *cache;
-  return *call(Op::Expand, {cache, sizes({dim_of(x, 0), 1, 1})}).emit(rw);
+  return *call(Op::Expand, {cache, sizes({dim_from_source(x, 0), 1, 1})}).emit(rw);
 }
 
 // ONNX Runtime's own operator looks the angles up in tables, so each position of each sample gets a row.
@@ -90,7 +89,7 @@ const Value& emit_runtime_operator(Rewriter& rw, const Value& x, const Value& co
     return &rw.emit(Op::Flatten, {&emit_cache(rw, factors, x)}, {{"axis", 2}});
   };
   // WebGPU computes nothing in int64.
-  const auto size = [&](std::int64_t axis) { return squeeze(cast(dim_of(x, axis), DType::int32), {0}); };
+  const auto size = [&](size_t axis) { return squeeze(cast(dim_from_source(x, axis), DType::int32), {0}); };
   const auto count = [](const Expr& end) { return call(Op::Range, {0, end, 1}); };
   const Expr length = size(2);
   const Expr rows = cast(along(count(size(0)) * length, 0, 2) + count(length), DType::int64);
