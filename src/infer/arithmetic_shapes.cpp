@@ -1,5 +1,7 @@
 // Shapes of elementwise operators, reductions and matrix products.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -91,12 +93,17 @@ std::optional<Shape> top_k_shape(const Node& node, size_t /*output*/, Facts& /*f
 }
 
 // Operands of three axes hold their heads side by side.
-std::optional<Shape> attention_shape(const Node& node, size_t output, Facts& /*facts*/) {
+std::optional<Shape> attention_shape(const Node& node, size_t output, Facts& facts) {
   const auto with_heads = [&](size_t slot) {
     const Value& operand = node.input(slot);
     if (operand.rank() != 3) return operand.rank() == 4 ? *operand.shape() : Shape(4);
     const Shape& shape = *operand.shape();
-    const Dim heads = node.integer(slot == 0 ? "q_num_heads" : "kv_num_heads", 0);
+    const char* name = slot == 0 ? "q_num_heads" : "kv_num_heads";
+    const std::int64_t heads = node.integer(name, 0);
+    if (heads < 1 || heads > INT32_MAX) {
+      facts.contradict(fmt::format("{} must be from 1 to {}", name, INT32_MAX));
+      return Shape(4);
+    }
     return Shape{shape[0], heads, shape[1], floor_div(shape[2], heads)};
   };
   const Shape query = with_heads(0);

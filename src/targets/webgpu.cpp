@@ -36,6 +36,12 @@ bool misreads_channels(const Node& node) {
          (*weights)[0].constant().value_or(1) % 4 == 0;
 }
 
+// From 32 queries on, another kernel takes over.
+bool may_use_flash_kernel(const Node& node) {
+  return is_runtime_operator(node) && node.op_type == "MultiHeadAttention" &&
+         !(node.input(0).rank() > 1 && provably_less((*node.input(0).shape())[1], 32));
+}
+
 // What the provider accepts of the node and then cannot run. Empty if there is nothing.
 std::string_view failing_form(const Node& node) {
   if (node.op == Op::BatchNormalization && node.integer("training_mode", 0) != 0) return "training_mode";
@@ -62,6 +68,11 @@ void WebGpu::examine_kernel(const Node& node, std::vector<Violation>& violations
   if (misreads_channels(node))
     violations.push_back({code::kUnsupportedShape, Severity::error, about::kChannels,
                           "Conv gives wrong results where its input channels are a multiple of 3 and not of 4", false});
+  if (may_use_flash_kernel(node))
+    violations.push_back({code::kUnsupportedShape, Severity::note, about::kLayout,
+                          "MultiHeadAttention gives wrong results for 32 queries or more with Mesa's software driver: "
+                          "test on your devices",
+                          false});
   if ((node.op == Op::Concat || node.op == Op::Split) &&
       std::max(node.inputs().size(), node.outputs().size()) > kMostBufferOperands) {
     violations.push_back({code::kTooManyBuffers, Severity::error, about::kOperandCount,

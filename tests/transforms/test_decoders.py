@@ -59,7 +59,7 @@ def assert_same(result, feeds, pick=lambda outputs: outputs):
 @pytest.mark.parametrize("groups", [2, 4])
 @pytest.mark.parametrize(
     ("flags", "operator"),
-    [("--opset 23", "Attention"), ("--target cpu", "MultiHeadAttention"), ("--target webgpu", "MultiHeadAttention")],
+    [("--opset 23", "Attention"), ("--target cpu", "MultiHeadAttention"), ("--target cuda", "MultiHeadAttention")],
 )
 def test_a_fused_layer_gives_the_same_at_each_step(optimize, flags, operator, groups, mask_heads):
     result = optimize(decoder(groups, mask_heads), "--no-verify", *flags.split())
@@ -118,9 +118,20 @@ def test_logits_that_cannot_be_told_are_refused(optimize, model, cause):
     assert (result.status, cause in result.stderr) == (2, True)
 
 
-def test_the_batch_of_a_fused_layer_can_be_freed(optimize):
-    text = """g (float[1,2,S,4] x, float[1,S,2] c, float[1,1,S,S] m) => (float[1,2,S,4] y) {
-      q = RotaryEmbedding(x, c, c) y = Attention(q, x, x, m) }"""
-    result = optimize(tool.parse(text, opset=23), "--dynamic-batch")
+@pytest.mark.parametrize("angles", ["c, c", "table, table, positions", "stored, stored"])
+def test_the_batch_of_a_fused_layer_can_be_freed(optimize, angles):
+    weights = {"table": tool.noise(8, 2), "positions": np.array([[2, 0, 1]]), "stored": tool.noise(1, 3, 2)}
+    text = f"""g (float[1,2,3,4] x, float[1,3,2] c, float[1,1,3,3] m) => (float[1,2,3,4] y) {{
+      q = RotaryEmbedding(x, {angles}) y = Attention(q, x, x, m) }}"""
+    result = optimize(tool.parse(text, opset=23, **weights), "--dynamic-batch")
     assert result.verdict["status"] == "verified"
     assert result.model.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch"
+
+
+@pytest.mark.parametrize("flags", ["--opset 18", "--target webgpu"])
+def test_attention_that_is_spelled_out_keeps_the_zeros_of_a_row_that_is_masked_whole(optimize, flags):
+    text = "g (float[N,2,S,4] x, float[N,1,S,S] m) => (float[N,2,S,4] y) { y = Attention(x, x, x, m) }"
+    result = optimize(tool.parse(text, opset=23), "--no-verify", *flags.split())
+    mask = np.where(np.tri(3, k=-1), 0, LOWEST).astype(np.float32)
+    assert "Attention" not in result.ops
+    assert_same(result, [{"x": tool.noise(1, 2, 3, 4), "m": mask[None, None]}])

@@ -127,3 +127,13 @@ def test_a_long_chain_needs_no_deep_recursion(tmp_path):
     large.write(tmp_path / "in.onnx", large.chain_graph(100_000)[::-1])
     result = tool.optimize_file(tmp_path / "in.onnx", tmp_path / "out.onnx", "--no-verify")
     assert result.report["after"]["nodes"] == 100_000
+
+
+def test_a_branch_keeps_its_own_quantization_scale(optimize):
+    text = """g (float[2,32] x, bool c) => (float[2,32] y) <float outer = {0.25}> { p = Mul(x, outer) y = If(c) <
+      then_branch = a () => (float[2,32] t) <float scale = {0.25}> { d = DequantizeLinear(w, scale) t = MatMul(p, d) },
+      else_branch = b () => (float[2,32] e) { e = Neg(p) }> }"""
+    model = tool.parse(text)
+    weight = onnx.numpy_helper.from_array((tool.noise(32, 32) * 9).astype(np.int8), "w")
+    model.graph.node[1].attribute[0].g.initializer.append(weight)
+    assert optimize(model).assert_valid().verdict["status"] == "verified"

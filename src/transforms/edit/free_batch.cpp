@@ -18,6 +18,12 @@
 namespace onnxsmith {
 namespace {
 
+// Of a fused attention's operands, only the mask is broadcast. With positions, all samples share the tables of angles.
+bool needs_row_for_each_sample(const Node& node, size_t slot) {
+  if (node.op == Op::Attention) return slot != 3;
+  return node.op == Op::RotaryEmbedding && (slot == 0 || slot == 3 || node.optional_input(3) == nullptr);
+}
+
 // Position i along the axis belongs to the sample i / run % batch.
 struct Place {
   std::int64_t axis;
@@ -261,7 +267,9 @@ class BatchFreer {
       const bool is_broadcast = axis < 0 || (*operand->shape())[axis] == 1;
       const bool is_joined = node.op == Op::Concat || node.op == Op::GridSample || node.op == Op::GatherElements ||
                              node.op == Op::ScatterElements || (is_recurrent && (slot == 5 || slot == 6));
-      if (is_joined || ((broadcasts || (node.op == Op::Gemm && slot == 2)) && !is_broadcast))
+      if (needs_row_for_each_sample(node, slot)) {
+        operands[slot] = repeated(rw, *operand, 0, place, baked_shape(node, data)[place.axis]);
+      } else if (is_joined || ((broadcasts || (node.op == Op::Gemm && slot == 2)) && !is_broadcast))
         operands[slot] = repeated(rw, *operand, axis, place, baked_shape(node, data)[place.axis]);
     }
     return operands == operands_of(node) ? Outcome::no_match : rw.rewire(operands);
@@ -300,6 +308,7 @@ class BatchFreer {
       if (!operand->rank()) return false;
       const std::optional<std::int64_t> met = axis_met_in(node, slot, axis, other);
       const Place* place = place_of(operand);
+      if (place == nullptr && needs_row_for_each_sample(node, other)) return false;
       if (place != nullptr ? met != place->axis : met && (*operand->shape())[*met] != 1) return false;
     }
     return true;

@@ -42,7 +42,7 @@ std::vector<size_t> slots_of_logits(const Graph& graph) {
     fail_usage(
         "--last-token-logits needs a float output of the shape [batch, tokens, vocabulary], and the model has {}\n{}",
         slots.empty() ? "none" : "several",
-        slots.empty() ? "Leave the flag out." : "First give the right one a name with \"logits\" in it, with --rename.");
+        slots.empty() ? "Leave the flag out." : "In a run of its own, --rename the right one to \"logits\".");
   }
   return named.empty() ? slots : named;
 }

@@ -101,7 +101,10 @@ Outcome take_in_cache(const Node& attention, Rewriter& rw) {
       }
     }
   }
-  if (size_of(updates[0]->input(1), kLength) != size_of(updates[1]->input(1), kLength)) return Outcome::no_match;
+  // The new part may not be empty, which it cannot be if it is as long as the query.
+  for (const Node* update : updates) {
+    if (size_of(update->input(1), kLength) != size_of(attention.input(0), kLength)) return Outcome::no_match;
+  }
   const Node& fused = rw.emit_node(Op::Attention,
                                    {&attention.input(0), &updates[0]->input(1), &updates[1]->input(1),
                                     attention.optional_input(3), &updates[0]->input(0), &updates[1]->input(0)},

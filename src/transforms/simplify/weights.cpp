@@ -39,6 +39,13 @@ void make_visible(Value& constant, Graph& reader) {
   if (!constant.graph().encloses(reader)) reader.root().adopt_as_initializer(constant);
 }
 
+// ONNX Runtime fuses DequantizeLinear with a product as it loads, and then looks for these in the node's own graph.
+bool is_quantization_parameter(const Value& constant) {
+  return std::ranges::any_of(constant.uses(), [&](const Use& use) {
+    return use.node->op == Op::DequantizeLinear && use.slot > 0 && &use.node->graph() == &constant.graph();
+  });
+}
+
 void merge_weights_of(Graph& root, Journal& journal) {
   const std::vector<Value*> constants = used_constants(root);
   absl::flat_hash_map<std::uint64_t, size_t> layout_counts;
@@ -54,6 +61,7 @@ void merge_weights_of(Graph& root, Journal& journal) {
                       : index.find(tensor, [&](const Value& other) { return identical(*other.constant(), tensor); });
     if (kept == nullptr) index.add(*value);
     if (kept == nullptr || !can_be_made_visible(*kept, value->graph())) continue;
+    if (&kept->graph() != &value->graph() && is_quantization_parameter(*value)) continue;
     journal.perform(kMergeWeights, value->name(), [&] {
       make_visible(*kept, value->graph());
       value->graph().replace(*value, *kept);
