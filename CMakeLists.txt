@@ -128,6 +128,10 @@ target_link_libraries(onnxsmith_cli PRIVATE
   onnxsmith onnxsmith_support CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 target_link_options(onnxsmith_cli PRIVATE LINKER:--gc-sections)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT ONNXSMITH_SANITIZE)
+  # The loader searches some 75 libraries in turn for each symbol, and these two hold most of them.
+  target_link_options(onnxsmith_cli PRIVATE LINKER:--no-as-needed,-lstdc++,-lc,--as-needed)
+endif()
 
 if(ONNXSMITH_SANITIZE)
   set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS ONNXSMITH_SANITIZE)

@@ -225,6 +225,7 @@ class Encoder {
 }  // namespace
 
 void EncodedModel::write_data(TemporaryFile& file, const WriteProgress& progress) const {
+  if (!external.empty()) file.reserve(external.back().offset + external.back().tensor.byte_size());
   for (const Placement& placement : external) {
     file.append(std::string(placement.offset - file.size(), '\0'));
     append_tensor(file, placement.tensor);

@@ -57,6 +57,7 @@ void WireWriter::close(const Opening& opening) {
 }
 
 void WireWriter::write_to(TemporaryFile& file, const WriteProgress& progress) const {
+  file.reserve(size());
   size_t position = 0;
   for (const Hole& hole : holes_) {
     file.append(std::string_view(buffer_).substr(position, hole.position - position));

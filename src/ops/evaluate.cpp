@@ -49,6 +49,45 @@ std::optional<Tensor> compute_floats(const Node& node, const Ints& shape, std::s
   return Tensor::from_doubles(node.output().dtype(), shape, numbers);
 }
 
+// Each axis gets one before it, along which nothing changes.
+std::optional<Tensor> tiled(const Tensor& x, const Tensor& repeats, const Ints& shape) {
+  if (repeats.dtype() != DType::int64 || repeats.count() != x.rank()) return std::nullopt;
+  const Strides plain = Strides::row_major(x.shape());
+  const Ints counts = repeats.ints();
+  Strides view;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    view.shape.insert(view.shape.end(), {counts[axis], plain.shape[axis]});
+    view.steps.insert(view.steps.end(), {0, plain.steps[axis]});
+  }
+  if (element_count(view.shape) != element_count(shape)) return std::nullopt;
+  return picked(x, view).reshaped(shape);
+}
+
+std::optional<Tensor> scattered(const Tensor& data, const Tensor& indices, const Tensor& updates) {
+  const auto depth = static_cast<size_t>(indices.rank() > 0 ? indices.shape().back() : 0);
+  if (depth == 0 || depth > data.rank() || indices.dtype() != DType::int64 || updates.dtype() != data.dtype())
+    return std::nullopt;
+  Ints wanted(indices.shape().begin(), indices.shape().end() - 1);
+  wanted.insert(wanted.end(), data.shape().begin() + static_cast<std::ptrdiff_t>(depth), data.shape().end());
+  if (updates.shape() != wanted || indices.count() > depth * kMostComputedElements) return std::nullopt;
+  const Ints steps = Strides::row_major(data.shape()).steps;
+  const size_t width = byte_width(data.dtype());
+  const size_t row = steps[depth - 1] * width;
+  const Ints places = indices.ints();
+  const std::string rows = updates.bytes();
+  std::string result = data.bytes();
+  for (size_t update = 0; update < places.size() / depth; ++update) {
+    std::int64_t offset = 0;
+    for (size_t axis = 0; axis < depth; ++axis) {
+      const std::optional<std::int64_t> index = normal_axis(places[update * depth + axis], data.shape()[axis]);
+      if (!index) return std::nullopt;
+      offset += *index * steps[axis];
+    }
+    std::copy_n(rows.data() + update * row, row, result.data() + offset * width);
+  }
+  return Tensor(data.dtype(), data.shape(), std::move(result));
+}
+
 }  // namespace
 
 bool evaluates_lazily(const Node& node) {
@@ -74,6 +113,11 @@ std::optional<Tensor> evaluate(const Node& node, size_t output, std::span<const 
     }
   }
   if (count > kMostComputedElements) return std::nullopt;
+  // Masks and anchors are made with these, and starting the runtime for them would double the time of a model.
+  if (byte_width(x.dtype()) > 0 && count > 0 && x.rank() > 0) {
+    if (node.op == Op::Tile && inputs.size() == 2) return tiled(x, *inputs[1], *shape);
+    if (node.op == Op::ScatterND && node.text("reduction", "none") == "none") return scattered(x, *inputs[1], *inputs[2]);
+  }
   if (node.op == Op::ConstantOfShape) {
     const Tensor fill = fill_of(node);
     if (fill.count() != 1 || byte_width(fill.dtype()) == 0) return std::nullopt;

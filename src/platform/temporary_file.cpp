@@ -65,6 +65,10 @@ TemporaryFile::~TemporaryFile() {
   if (removal_) unlink(path_.c_str());
 }
 
+void TemporaryFile::reserve(std::uint64_t bytes) {
+  if (bytes >= kBufferBytes) fallocate(file_.number(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes));
+}
+
 void TemporaryFile::append(std::string_view bytes) {
   size_ += bytes.size();
   if (bytes.size() >= kDirectBytes) {

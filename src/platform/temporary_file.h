@@ -29,6 +29,8 @@ class TemporaryFile {
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return size_; }
 
+  // A hint. The file system then need not find room block by block.
+  void reserve(std::uint64_t bytes);
   void append(std::string_view bytes);
   // Copies inside the kernel where it can, so the bytes never enter this process.
   void append(const FileRange& range);

@@ -28,9 +28,13 @@ bool is_filled_with(const Value& value, double number) {
   if (tensor == nullptr || !is_arithmetic(tensor->dtype()) || tensor->count() == 0 || tensor->count() > kLargestRead)
     return false;
   std::string scratch;
-  if (decode_doubles(tensor->dtype(), tensor->view(0, byte_width(tensor->dtype()), scratch)).front() != number)
-    return false;
-  return static_cast<std::uint64_t>(std::ranges::count(tensor->doubles(), number)) == tensor->count();
+  constexpr std::uint64_t kPiece = 1 << 9;
+  for (std::uint64_t offset = 0; offset < tensor->byte_size(); offset += kPiece) {
+    const std::string_view piece = tensor->view(offset, std::min(kPiece, tensor->byte_size() - offset), scratch);
+    if (std::ranges::any_of(decode_doubles(tensor->dtype(), piece), [&](double each) { return each != number; }))
+      return false;
+  }
+  return true;
 }
 
 bool is_mask(const Value& value) { return fits(range_of(value), DType::boolean); }

@@ -124,6 +124,26 @@ std::int32_t round_through(DType type, const float* source, size_t count, float*
   return hn::GetLane(hn::MaxOfLanes(Words(), largest));
 }
 
+void scale(const char* source, size_t count, double factor, char* target) {
+  size_t done = 0;
+#if HWY_HAVE_FLOAT64 && HWY_TARGET != HWY_SCALAR
+  const hn::ScalableTag<double> doubles;
+  const hn::Rebind<float, decltype(doubles)> floats;
+  const hn::Repartition<std::uint8_t, decltype(floats)> bytes;
+  for (; done + hn::Lanes(doubles) <= count; done += hn::Lanes(doubles)) {
+    const auto x = hn::BitCast(floats, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(source) + 4 * done));
+    const auto product = hn::DemoteTo(floats, hn::Mul(hn::PromoteTo(doubles, x), hn::Set(doubles, factor)));
+    hn::StoreU(hn::BitCast(bytes, product), bytes, reinterpret_cast<std::uint8_t*>(target) + 4 * done);
+  }
+#endif
+  for (; done < count; ++done) {
+    float number = 0;
+    std::memcpy(&number, source + 4 * done, 4);
+    number = static_cast<float>(number * factor);
+    std::memcpy(target + 4 * done, &number, 4);
+  }
+}
+
 }  // namespace onnxsmith::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -134,6 +154,11 @@ HWY_EXPORT(narrow);
 HWY_EXPORT(widen);
 HWY_EXPORT(largest_pattern);
 HWY_EXPORT(round_through);
+HWY_EXPORT(scale);
+
+void scale_floats(const char* source, size_t count, double factor, char* target) {
+  HWY_DYNAMIC_DISPATCH(scale)(source, count, factor, target);
+}
 
 void narrow_floats(DType half, const char* source, size_t count, char* target) {
   HWY_DYNAMIC_DISPATCH(narrow)(half == DType::bfloat16, source, count, target);

@@ -104,21 +104,16 @@ class ScaledBytes final : public ByteSource {
       for (size_t i = 0; i < numbers.size(); ++i) numbers[i] *= factors_[(first + i) / run_ % factors_.size()];
       return scratch = encode_doubles(tensor_.dtype(), numbers);
     }
-    // The common case, in place and without a division for each element.
-    if (source.data() >= scratch.data() && source.data() < scratch.data() + scratch.size()) {
-      scratch.erase(0, source.data() - scratch.data());
-    } else {
-      scratch.assign(source);
-    }
+    // The common case, in place if the source was computed too, and without a division for each element.
+    const bool is_in_scratch = source.data() >= scratch.data() && source.data() < scratch.data() + scratch.size();
+    if (is_in_scratch) scratch.erase(0, source.data() - scratch.data());
+    if (scratch.size() < size) scratch.resize(size);
+    const char* numbers = is_in_scratch ? scratch.data() : source.data();
     size_t factor = first / run_ % factors_.size();
-    std::uint64_t left_in_run = run_ - first % run_;
-    for (char* element = scratch.data(); element != scratch.data() + size; element += sizeof(float)) {
-      float number = 0;
-      std::memcpy(&number, element, sizeof number);
-      number = static_cast<float>(number * factors_[factor]);
-      std::memcpy(element, &number, sizeof number);
-      if (--left_in_run > 0) continue;
-      left_in_run = run_;
+    for (std::uint64_t done = 0, left_in_run = run_ - first % run_; done < size; left_in_run = run_) {
+      const std::uint64_t count = std::min(left_in_run, (size - done) / sizeof(float));
+      scale_floats(numbers + done, count, factors_[factor], scratch.data() + done);
+      done += count * sizeof(float);
       factor = factor + 1 == factors_.size() ? 0 : factor + 1;
     }
     return std::string_view(scratch).substr(0, size);

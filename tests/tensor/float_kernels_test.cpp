@@ -34,6 +34,19 @@ TEST(FloatKernels, WideningAgreesWithTheScalarReferenceOnEveryPattern) {
   });
 }
 
+TEST(FloatKernels, ScalingRoundsOnceAtAnyAddress) {
+  const std::vector<float> numbers{1, -3.3F, 1e-40F, 3e38F, -3e38F, 0.1F, -0.0F, 7, 1e-3F, INFINITY, 5.5F};
+  const std::string shifted = " " + std::string(bytes_of(numbers), 4 * numbers.size());
+  on_every_vector_target([&] {
+    for (const double factor : {1.0 / 3, 2.000000001}) {
+      std::vector<float> results(numbers.size());
+      scale_floats(&shifted[1], numbers.size(), factor, reinterpret_cast<char*>(results.data()));
+      for (size_t i = 0; i < numbers.size(); ++i)
+        ASSERT_EQ(std::bit_cast<int>(results[i]), std::bit_cast<int>(static_cast<float>(numbers[i] * factor))) << i;
+    }
+  });
+}
+
 TEST(FloatKernels, NarrowingAgreesOnEveryValueAndAroundEveryTie) {
   for (const DType half : {DType::float16, DType::bfloat16}) {
     std::vector<float> numbers{NAN,

@@ -67,3 +67,13 @@ def test_a_node_without_its_first_output_is_folded(optimize, flags):
     text = 'g (float[1,1,2] x) => (float[1,1,2] y) { "", h = RNN <hidden_size = 2> (s, w, r) y = Mul(x, h) }'
     model = parse(text, s=noise(3, 1, 2), w=noise(1, 2, 2, seed=1), r=noise(1, 2, 2, seed=2))
     assert "RNN" not in optimize(model, *flags).assert_equal(tolerance=0.01).ops
+
+
+@pytest.mark.parametrize("indices", [[[1], [-1]], [[0, -2], [3, 1]], [[[2, 1, 0]], [[-4, 0, 1]]]])
+def test_tile_and_scatter_are_folded_without_a_runtime(optimize, indices):
+    indices = np.array(indices)
+    updates = noise(*indices.shape[:-1], *(4, 3, 2)[indices.shape[-1] :], seed=1)
+    text = "g (float[1] x) => (float[4,3,2] y) { t = Tile(w, n) s = ScatterND(t, i, u) y = Mul(x, s) }"
+    model = parse(text, w=noise(2, 1, 2), n=np.array([2, 3, 1]), i=indices, u=updates)
+    result = optimize(model, "--no-verify", "--fold-limit", "1kB", "--runtime-library", __file__)
+    assert result.assert_equal().ops == {"Mul": 1}
