@@ -8,14 +8,16 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from bench.peers.contest import TOOLS, Result
+from bench.peers.contest import TOOLS, UNVERIFIED, VERIFIED, Result
 
 results = [Result(**fields) for fields in json.loads(Path(sys.argv[1]).read_text())]
 models = list(dict.fromkeys(result.model for result in results))
 plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "onnxsmith", "font.family": "sans-serif"}
 figure, axes = plt.subplots(figsize=(8.5, 1.3 + 0.27 * len(models)), layout="constrained")
 styles = [("o", "#0b5cad"), ("o", "#7db7ee"), ("s", "#d1495b"), ("^", "#e59500"), ("v", "#8e6bbf"), ("D", "#5c6670")]
-for tool, (marker, colour) in zip((tool for tool in TOOLS if not tool.is_fp16), styles):
+for tool, (marker, colour) in zip(
+    (tool for tool in TOOLS if tool in (UNVERIFIED, VERIFIED) or (tool.is_peer and not tool.is_fp16)), styles
+):
     own = [result for result in results if result.tool == tool.name and result.verdict == "right"]
     seconds, rows = [result.wall_seconds for result in own], [models.index(result.model) for result in own]
     if own:

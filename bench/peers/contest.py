@@ -33,6 +33,7 @@ FP16 = Tool("onnxsmith fp16", ("--precision", "fp16"), is_fp16=True)
 TOOLS = [
     UNVERIFIED,
     VERIFIED,
+    Tool("onnxsmith --opset 23", ("--opset", "23")),
     *map(Tool, ["onnxslim", "onnxsim", "onnxscript", "ONNX Runtime basic"]),
     FP16,
     *(Tool(name, is_fp16=True) for name in ["onnxconverter-common", "ONNX Runtime fp16"]),
@@ -53,7 +54,10 @@ class Result:
     wall_seconds: float | None = None
     peak_megabytes: float | None = None
     load_seconds: float | None = None
-    run_seconds: float | None = None
+    # Beside the input's: the median, and the first and third quartile.
+    speed: float | None = None
+    low_speed: float | None = None
+    high_speed: float | None = None
 
 
 class Contest:

@@ -19,7 +19,7 @@ from bench.measure import limit_own_memory
 from tests.support import oracle
 
 TOLERANCE, FP16_TOLERANCE = 1e-3, 2e-2
-SECONDS_OF_RUNS = 0.5
+SECONDS_OF_RUNS, WARM_UPS, FEWEST_RUNS = 1.0, 2, 7
 
 
 def samples_for(original: Path) -> list[oracle.Feeds]:
@@ -30,18 +30,28 @@ def samples_for(original: Path) -> list[oracle.Feeds]:
     return [oracle.make_feeds(oracle.load(original), case, shapes, seed=0) for shapes in case["shapes"]]
 
 
-def deployed(path: Path, feeds: oracle.Feeds) -> dict[str, float]:
-    """The seconds to load at the default level, and those of the fastest run."""
+def deployed(original: Path, result: Path, feeds: oracle.Feeds) -> dict[str, float]:
+    """The seconds to load at the default level, and the quartiles of the speed beside the original's, run in turn."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    # Threads that went on spinning would slow the model whose turn is next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     started = time.perf_counter()
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    load, runs = time.perf_counter() - started, list[float]()
-    while len(runs) < 3 or sum(runs) < SECONDS_OF_RUNS:
+    theirs = onnxruntime.InferenceSession(result, options, providers=["CPUExecutionProvider"])
+    load = time.perf_counter() - started
+    ours = onnxruntime.InferenceSession(original, options, providers=["CPUExecutionProvider"])
+
+    def seconds(session: onnxruntime.InferenceSession) -> float:
         started = time.perf_counter()
         session.run(None, feeds)
-        runs.append(time.perf_counter() - started)
-    return {"load_seconds": load, "run_seconds": min(runs)}
+        return time.perf_counter() - started
+
+    ratios: list[float] = []
+    end = time.perf_counter() + SECONDS_OF_RUNS
+    while len(ratios) < WARM_UPS + FEWEST_RUNS or time.perf_counter() < end:
+        ratios.append(seconds(ours) / seconds(theirs) if len(ratios) % 2 else 1 / seconds(theirs) * seconds(ours))
+    low, median, high = np.quantile(ratios[WARM_UPS:], [0.25, 0.5, 0.75])
+    return {"load_seconds": load, "speed": median, "low_speed": low, "high_speed": high}
 
 
 def judge(original: Path, result: Path, kept: Path, is_fp16: bool) -> dict[str, Any]:
@@ -59,7 +69,7 @@ def judge(original: Path, result: Path, kept: Path, is_fp16: bool) -> dict[str, 
         if found["error"] > (FP16_TOLERANCE if is_fp16 else TOLERANCE):
             return found | {"verdict": "wrong"}
         found["verdict"] = "does not load"
-        return found | deployed(result, samples[0]) | {"verdict": "right"}
+        return found | deployed(original, result, samples[0]) | {"verdict": "right"}
     except Exception:
         return found
 

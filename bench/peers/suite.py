@@ -25,6 +25,7 @@ def run(tool: Path, work: Path, runs: int) -> None:
         results += found
         (KEPT / "results.json").write_text(json.dumps(list(map(asdict, results))))
     tables.write_csv(results, KEPT / "peers.csv")
+    print(tables.speeds(results))
     print(tables.peers_wins(results))
     subprocess.run([contest.python, "-m", "bench.peers.chart", KEPT / "results.json", KEPT / "peers.svg"], check=True)
     print(f"The rows are in {KEPT / 'peers.csv'}, and the chart is {KEPT / 'peers.svg'}.")

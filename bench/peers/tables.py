@@ -6,6 +6,7 @@ import csv
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
+from statistics import geometric_mean
 
 from bench.peers.contest import FP16, INPUT, TOOLS, UNVERIFIED, VERIFIED, Result
 
@@ -17,7 +18,6 @@ MEASURES = {
     "wall_seconds": ("wall s", "{:.3g}", 1.1),
     "peak_megabytes": ("peak MB", "{:,.0f}", 1.1),
     "load_seconds": ("load s", "{:.3g}", 1.25),
-    "run_seconds": ("run s", "{:.3g}", 1.25),
 }
 HEADINGS = [heading for heading, _, _ in MEASURES.values()]
 
@@ -34,6 +34,22 @@ def of_tool(results: Sequence[Result], name: str) -> list[Result]:
     return [result for result in results if result.tool == name]
 
 
+def speed_of(results: Sequence[Result]) -> str:
+    """The geometric means of the median and of the quartiles."""
+    if any(result.speed is None for result in results):
+        return ""
+    means = (geometric_mean(getattr(each, name) for each in results) for name in ("speed", "low_speed", "high_speed"))
+    return "{:.2f} ({:.2f} to {:.2f})".format(*means)
+
+
+def speeds(results: Sequence[Result]) -> str:
+    """Of each model's float32 results."""
+    names = [INPUT, *(tool.name for tool in TOOLS if not tool.is_fp16 and tool != UNVERIFIED)]
+    found = {(result.model, result.tool): speed_of([result]) for result in results}
+    models = dict.fromkeys(result.model for result in results)
+    return table(["", *names], ([model, *(found[model, name] for name in names)] for model in models))
+
+
 def totals(results: Sequence[Result]) -> str:
     """Sums, but the highest peak. A figure that some model lacks is left out."""
 
@@ -46,8 +62,8 @@ def totals(results: Sequence[Result]) -> str:
     for name in [INPUT, *(tool.name for tool in TOOLS)]:
         own = of_tool(results, name)
         right = f"{sum(result.verdict == 'right' for result in own)} of {len(own)}"
-        rows.append([name, right, *(total(own, measure) for measure in MEASURES)])
-    return table(["", "right", *HEADINGS], rows)
+        rows.append([name, right, *(total(own, measure) for measure in MEASURES), speed_of(own)])
+    return table(["", "right", *HEADINGS, "speed"], rows)
 
 
 def leads(ours: Result, peers: list[Result], measures: Iterable[str]) -> list[str]:

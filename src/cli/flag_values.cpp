@@ -131,7 +131,9 @@ Quantization parse_quantization(std::string_view flag, std::string_view text) {
 }
 
 Minimize parse_minimize(std::string_view flag, std::string_view text) {
-  return choice_among<Minimize>({{"size", Minimize::size}, {"memory", Minimize::memory}, {"latency", Minimize::latency}}, flag, text, "size, memory or latency");
+  return choice_among<Minimize>(
+      {{"size", Minimize::size}, {"memory", Minimize::memory}, {"latency", Minimize::latency}}, flag, text,
+      "size, memory or latency");
 }
 
 bool parse_switch(std::string_view flag, std::string_view text) {

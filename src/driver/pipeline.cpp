@@ -102,7 +102,14 @@ void Pipeline::add_rewriting(std::span<const Rule> users_rules, std::span<const 
   add(stage, {"explain the kept resizes", {}, explain_kept_resizes});
   add_if(minimizes_memory, stage, minimize_memory(target, builtin, folder_));
   // A shared weight is transposed at run time into a tensor of its own, which costs memory.
-  add_if(!minimizes_memory, stage, {"share transposed weights", {&kShareTransposedWeights}, share_transposed_weights});
+  add_if(!minimizes_memory, stage, {"share transposed weights", {&kShareTransposedWeights}, [this](Context& context) {
+                                      const auto names_it = [](const std::vector<std::string>& rules) {
+                                        return std::ranges::count(rules, kShareTransposedWeights.name) > 0;
+                                      };
+                                      share_transposed_weights(context, options_.minimize == Minimize::size ||
+                                                                            names_it(options_.enable) ||
+                                                                            names_it(options_.only));
+                                    }});
   add_if(options_.drop_unused_inputs, stage, {"drop unused inputs", {&kDropUnusedInputs}, drop_unused_inputs});
 }
 

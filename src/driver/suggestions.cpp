@@ -23,15 +23,13 @@ void suggest_freezing(const Graph& graph, std::vector<std::string>& suggestions)
 }
 
 void mention_shared_transposes(const Journal& journal, std::vector<std::string>& suggestions) {
-  constexpr std::int64_t kNoticeableBytes = 10'000'000;
   std::int64_t saved = 0;
   for (const Journal::Step& step : journal.steps())
     saved += step.rule == &kShareTransposedWeights ? step.bytes_saved : 0;
-  if (saved < kNoticeableBytes) return;
+  if (saved <= 0) return;
   suggestions.push_back(
-      fmt::format("{} of weights are now stored once and transposed, which costs time as the model loads, or in each "
-                  "run where a runtime "
-                  "does not fold it. --time measures that, and --disable {} undoes it.",
+      fmt::format("{} of weights are now stored once and transposed, which costs time in loading or running. "
+                  "--time measures that, and --disable {} undoes it.",
                   format_bytes(saved), kShareTransposedWeights.name));
 }
 

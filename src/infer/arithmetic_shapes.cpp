@@ -109,7 +109,8 @@ std::optional<Shape> attention_shape(const Node& node, size_t output, Facts& fac
   const Shape query = with_heads(0);
   if (output == 0) {
     if (node.input(0).rank() == 3) return Shape{query[0], query[2], query[1] * with_heads(2)[3]};
-    return node.input(0).rank() == 4 ? std::optional(Shape{query[0], query[1], query[2], with_heads(2)[3]}) : std::nullopt;
+    return node.input(0).rank() == 4 ? std::optional(Shape{query[0], query[1], query[2], with_heads(2)[3]})
+                                     : std::nullopt;
   }
   Shape present = with_heads(output == 2 ? 2 : 1);
   if (const Value* past = node.optional_input(output == 2 ? 5 : 4))

@@ -116,7 +116,8 @@ std::optional<Tensor> evaluate(const Node& node, size_t output, std::span<const 
   // Masks and anchors are made with these, and starting the runtime for them would double the time of a model.
   if (byte_width(x.dtype()) > 0 && count > 0 && x.rank() > 0) {
     if (node.op == Op::Tile && inputs.size() == 2) return tiled(x, *inputs[1], *shape);
-    if (node.op == Op::ScatterND && node.text("reduction", "none") == "none") return scattered(x, *inputs[1], *inputs[2]);
+    if (node.op == Op::ScatterND && node.text("reduction", "none") == "none")
+      return scattered(x, *inputs[1], *inputs[2]);
   }
   if (node.op == Op::ConstantOfShape) {
     const Tensor fill = fill_of(node);

@@ -49,7 +49,8 @@ std::vector<Value*> Rewriter::editable(const Operands& operands) {
 // Exporters name nodes by module path, and new nodes stay in the root's module.
 std::string Rewriter::prefix() const { return root_->name.substr(0, root_->name.rfind('/') + 1); }
 
-Node& Rewriter::add_node(Op op, std::string_view stem, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count) {
+Node& Rewriter::add_node(Op op, std::string_view stem, const Operands& inputs, std::vector<Attribute> attributes,
+                         size_t output_count) {
   std::vector<Value*> values = editable(inputs);
   while (!values.empty() && values.back() == nullptr) values.pop_back();
   return *new_nodes_.emplace_back(

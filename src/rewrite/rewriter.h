@@ -79,7 +79,8 @@ class Rewriter {
   Value* editable(const Value* value);
   std::vector<Value*> editable(const Operands& operands);
   std::string prefix() const;
-  Node& add_node(Op op, std::string_view stem, const Operands& inputs, std::vector<Attribute> attributes, size_t output_count);
+  Node& add_node(Op op, std::string_view stem, const Operands& inputs, std::vector<Attribute> attributes,
+                 size_t output_count);
   void resolve_and_infer(Node& node, Op op);
   bool is_new(const Value& value) const { return value.id() >= first_new_value_; }
   std::optional<Decline> flaw_in(const Operands& values, const Operands& replacements);

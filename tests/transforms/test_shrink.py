@@ -137,3 +137,14 @@ def test_a_branch_keeps_its_own_quantization_scale(optimize):
     weight = onnx.numpy_helper.from_array((tool.noise(32, 32) * 9).astype(np.int8), "w")
     model.graph.node[1].attribute[0].g.initializer.append(weight)
     assert optimize(model).assert_valid().verdict["status"] == "verified"
+
+
+@pytest.mark.parametrize(
+    ("flags", "shares"), [("", False), ("--minimize size", True), ("--enable share-transposed-weights", True)]
+)
+def test_a_small_saving_is_not_worth_a_transpose(optimize, flags, shares):
+    text = "g (float[N,64] x) => (float[N,2048] y) { s = MatMul(x, a) t = MatMul(s, b) y = MatMul(t, c) }"
+    model = parse(text, a=noise(64, 64), b=noise(64, 64).T, c=noise(64, 2048))
+    result = optimize(model, *flags.split()).assert_equal()
+    assert ("share-transposed-weights" in result.changes) == shares
+    assert any("--disable share-transposed-weights" in hint for hint in result.report["suggestions"]) == shares

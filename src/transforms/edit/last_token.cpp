@@ -33,7 +33,8 @@ std::vector<size_t> slots_of_logits(const Graph& graph) {
   std::vector<size_t> named;
   for (size_t slot = 0; slot < graph.visible_output_count(); ++slot) {
     const Value& output = *graph.outputs()[slot];
-    const std::optional<Shape>& shape = output.rank() ? output.type.shape : graph.output_slots[slot].declared.type.shape;
+    const std::optional<Shape>& shape =
+        output.rank() ? output.type.shape : graph.output_slots[slot].declared.type.shape;
     if (!shape || shape->size() != 3 || !is_float(output.dtype())) continue;
     slots.push_back(slot);
     if (lower_case(output.name()).find("logit") != std::string::npos) named.push_back(slot);

@@ -149,9 +149,10 @@ Outcome take_in_head_layout(const Node& join, Rewriter& rw) {
 
 Outcome take_in_scales_or_cache(const Node& attention, Rewriter& rw) {
   // Causal masks and windows count from the end of the cache.
-  const bool is_plain = attention.attributes.size() == 1 && attention.attribute("scale") != nullptr &&
-                        attention.outputs().size() == 1 && attention.inputs().size() <= 4 &&
-                        std::ranges::all_of(std::array{0, 1, 2}, [&](int slot) { return attention.input(slot).rank() == 4; });
+  const bool is_plain =
+      attention.attributes.size() == 1 && attention.attribute("scale") != nullptr && attention.outputs().size() == 1 &&
+      attention.inputs().size() <= 4 &&
+      std::ranges::all_of(std::array{0, 1, 2}, [&](int slot) { return attention.input(slot).rank() == 4; });
   if (!is_plain || attention.output().dtype() != DType::float32) return Outcome::no_match;
   const Outcome outcome = take_in_scales(attention, rw);
   return outcome == Outcome::no_match ? take_in_cache(attention, rw) : outcome;

@@ -126,7 +126,10 @@ Outcome fuse_rotary_embedding(const Node& root, Rewriter& rw) {
 }  // namespace
 
 std::vector<Rule> rotary_embedding_rules() {
-  return {{{.name = "fuse-rotary-embedding", .summary = "x * cos + rotate_half(x) * sin becomes RotaryEmbedding (opset 23)", .fidelity = Fidelity::rounding, .refuses_empty_operands = true},
+  return {{{.name = "fuse-rotary-embedding",
+            .summary = "x * cos + rotate_half(x) * sin becomes RotaryEmbedding (opset 23)",
+            .fidelity = Fidelity::rounding,
+            .refuses_empty_operands = true},
            {Op::Add},
            fuse_rotary_embedding}};
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "ir/limits.h"
 #include "infer/value_range.h"
+#include "ir/limits.h"
 #include "ops/data_flow.h"
 #include "ops/definition.h"
 #include "ops/operands.h"
@@ -128,7 +128,8 @@ Outcome expand_definition(const Node& node, Rewriter& rw) {
   const std::unique_ptr<Model> definition = acceptable_definition(node, *rw.constraints());
   if (!definition) return rw.decline("the target lacks part of the definition too");
   Operands arguments = operands_of(node);
-  if (node.op == Op::Attention && node.optional_input(3) != nullptr) arguments[3] = &as_runtime_reads(node.input(3), rw);
+  if (node.op == Op::Attention && node.optional_input(3) != nullptr)
+    arguments[3] = &as_runtime_reads(node.input(3), rw);
   std::erase(arguments, nullptr);
   Operands outputs(node.outputs().begin(), node.outputs().end());
   std::erase(outputs, nullptr);

@@ -75,7 +75,12 @@ bool is_lookup_table(const Value& weight) {
   return std::ranges::any_of(weight.uses(), [](const Use& use) { return use.node->op == Op::Gather; });
 }
 
-void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
+struct TransposedPair {
+  Value* kept;
+  Value* computed;
+};
+
+std::vector<TransposedPair> transposed_pairs_of(Graph& root) {
   std::vector<Value*> matrices = used_constants(root);
   std::erase_if(matrices, [&](const Value* value) {
     const Tensor& tensor = *value->constant();
@@ -86,6 +91,7 @@ void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
   std::ranges::stable_partition(matrices,
                                 [](const Value* value) { return !may_be_computed(*value) || is_lookup_table(*value); });
 
+  std::vector<TransposedPair> pairs;
   WeightIndex index;
   std::set<std::uint64_t> layouts;
   for (Value* value : matrices) layouts.insert(layout_hash(*value->constant()));
@@ -97,18 +103,36 @@ void share_transposes_of(Graph& root, Inferrer& inferrer, Journal& journal) {
         may_be_computed(*value)
             ? index.find(turned, [&](const Value& other) { return is_transpose_of(tensor, *other.constant()); })
             : nullptr;
-    Graph& graph = value->graph();
-    const bool shared = kept != nullptr && can_be_made_visible(*kept, graph) &&
-                        journal.perform(kShareTransposedWeights, value->name(), [&] {
-                          make_visible(*kept, graph);
-                          // At the end for now: sorting moves it to just before its first reader.
-                          Node& node = add_resolved_node(graph, Op::Transpose, std::array{kept}, {{"perm", Ints{1, 0}}},
-                                                         value->name() + "_");
-                          inferrer.infer_node(node);
-                          replace_and_prune(*value, node.output());
-                        });
-    if (!shared) index.add(*value);
+    if (kept != nullptr && can_be_made_visible(*kept, value->graph())) {
+      pairs.push_back({kept, value});
+    } else {
+      index.add(*value);
+    }
   }
+  return pairs;
+}
+
+// A Transpose costs time, as the model loads or in each run.
+bool is_worth_time(std::span<const TransposedPair> pairs, Graph& root) {
+  constexpr std::uint64_t kLargeSaving = 10'000'000;
+  constexpr std::uint64_t kPartsOfWhole = 20;
+  std::uint64_t saved = 0;
+  std::uint64_t total = 0;
+  for (const TransposedPair& pair : pairs) saved += pair.computed->constant()->byte_size();
+  for (const Value* value : used_constants(root)) total += value->constant()->byte_size();
+  return saved >= std::min(kLargeSaving, total / kPartsOfWhole);
+}
+
+void share(const TransposedPair& pair, Context& context) {
+  Graph& graph = pair.computed->graph();
+  context.journal.perform(kShareTransposedWeights, pair.computed->name(), [&] {
+    make_visible(*pair.kept, graph);
+    // At the end for now: sorting moves it to just before its first reader.
+    Node& node = add_resolved_node(graph, Op::Transpose, std::array{pair.kept}, {{"perm", Ints{1, 0}}},
+                                   pair.computed->name() + "_");
+    context.inferrer.infer_node(node);
+    replace_and_prune(*pair.computed, node.output());
+  });
 }
 
 }  // namespace
@@ -141,10 +165,14 @@ void merge_weights(Context& context) {
   if (context.journal.steps().size() > steps) sort_nodes(context.model);
 }
 
-void share_transposed_weights(Context& context) {
+void share_transposed_weights(Context& context, bool at_any_saving) {
   if (!context.journal.is_enabled(kShareTransposedWeights)) return;
   const size_t steps = context.journal.steps().size();
-  for (Graph* root : context.model.roots()) share_transposes_of(*root, context.inferrer, context.journal);
+  for (Graph* root : context.model.roots()) {
+    const std::vector<TransposedPair> pairs = transposed_pairs_of(*root);
+    if (pairs.empty() || !(at_any_saving || is_worth_time(pairs, *root))) continue;
+    for (const TransposedPair& pair : pairs) share(pair, context);
+  }
   if (context.journal.steps().size() > steps) sort_nodes(context.model);
 }
 

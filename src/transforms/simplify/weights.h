@@ -19,6 +19,6 @@ void lift_constants(Context& context);
 void merge_weights(Context& context);
 
 // After all folding, which would undo it.
-void share_transposed_weights(Context& context);
+void share_transposed_weights(Context& context, bool at_any_saving);
 
 }  // namespace onnxsmith
