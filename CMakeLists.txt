@@ -60,7 +60,7 @@ file(GLOB embedded_files CONFIGURE_DEPENDS src/ops/tables/* src/targets/tables/*
 embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
 set_source_files_properties(src/base/embedded.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 function(add_support_library name)
-  add_library(${name} STATIC ${support_sources} src/runtime/ort/protocol.cpp)
+  add_library(${name} STATIC ${support_sources} src/runtime/protocol.cpp)
   target_include_directories(${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_include_directories(${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -76,19 +76,19 @@ if(ONNXSMITH_SANITIZE)
   add_support_library(${worker_support})
 endif()
 
-folder_sources(worker_sources runtime/ort/worker)
+folder_sources(worker_sources runtime/worker runtime/ort/worker runtime/openvino/worker)
 add_executable(onnxsmith_worker ${worker_sources})
 set_target_properties(onnxsmith_worker PROPERTIES
   OUTPUT_NAME onnxsmith-runtime RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
 target_include_directories(onnxsmith_worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_link_libraries(onnxsmith_worker PRIVATE ${worker_support})
+target_link_libraries(onnxsmith_worker PRIVATE ${worker_support} nlohmann_json::nlohmann_json)
 
 # No profile shows these folders, and they compile a third faster without -O2.
 set(lightly_optimized $<$<CONFIG:Release>:-O1>)
 folder_sources(cold_sources
-  runtime runtime/ort transforms/custom transforms/edit transforms/expand transforms/legalize transforms/minimize
+  runtime transforms/custom transforms/edit transforms/expand transforms/legalize transforms/minimize
   transforms/opset targets analysis driver)
-list(FILTER cold_sources EXCLUDE REGEX "runtime/ort/protocol.cpp$")
+list(FILTER cold_sources EXCLUDE REGEX "runtime/protocol.cpp$")
 add_library(onnxsmith_cold OBJECT ${cold_sources})
 target_compile_options(onnxsmith_cold PRIVATE ${lightly_optimized})
 target_link_libraries(onnxsmith_cold PRIVATE onnxsmith_support absl::flat_hash_map nlohmann_json::nlohmann_json)
@@ -115,7 +115,7 @@ if(ONNXSMITH_BUNDLE_FROM)
   set(worker /libexec/onnxsmith-runtime)
   set(runtime /lib/onnxsmith/libonnxruntime.so)
 endif()
-set_source_files_properties(src/runtime/ort/locations.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_WORKER=\"${worker}\";ONNXSMITH_RUNTIME=\"${runtime}\"")
 set_source_files_properties(src/driver/version.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_VERSION=\"${PROJECT_VERSION}\"")

@@ -1,4 +1,4 @@
-"""Rewrites a table of kernels or schemas, from the installed ONNX Runtime or from its documentation."""
+"""Rewrites a table of kernels or schemas, from the installed runtime or from its documentation."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def read_installed(target: str) -> tuple[str, list[kernels.Kernel]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m devtools.tables", description=__doc__)
-    parser.add_argument("table", choices=[*PROVIDERS, "schemas"])
+    parser.add_argument("table", choices=[*PROVIDERS, "openvino", "schemas"])
     parser.add_argument("source", nargs="?", type=Path, help="a copy of docs/OperatorKernels.md; directml needs one")
     parser.add_argument("--release", help="the release of that copy, if it is not in its source tree")
     arguments = parser.parse_args()
@@ -38,6 +38,11 @@ def main() -> None:
         from devtools.tables import schemas
 
         schemas.write()
+        return
+    if arguments.table == "openvino":
+        from devtools.tables import openvino
+
+        openvino.write()
         return
     if arguments.source is None:
         if arguments.table == "directml" or arguments.release:

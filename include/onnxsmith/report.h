@@ -105,6 +105,7 @@ struct Verification {
   std::vector<std::string> limits;
   Coverage coverage;
   std::vector<OutputMeasures> measures;
+  std::string engine;  // of which `runtime_version` is the version: "ONNX Runtime" or "OpenVINO"
 };
 
 // The largest error of one value on any sample, as a share of its largest magnitude. Infinite for a mismatch of shapes,
@@ -169,6 +170,7 @@ struct Timing {
   RunTime after;
   bool is_within_noise = false;
   std::string sample;  // a description of it
+  std::string engine;
 };
 
 enum class Severity { note, warning, error };

@@ -37,9 +37,13 @@ def executable() -> str:
 
 
 def environment() -> dict[str, str]:
-    """Names the onnxruntime that this interpreter would import, without importing it."""
-    spec = importlib.util.find_spec("onnxruntime")
-    return os.environ | ({"ONNXSMITH_RUNTIME_PACKAGE": str(Path(spec.origin).parent)} if spec and spec.origin else {})
+    """Names the engines that this interpreter would import, without importing them."""
+    variables = dict(os.environ)
+    for package, variable in ("onnxruntime", "ONNXSMITH_RUNTIME_PACKAGE"), ("openvino", "ONNXSMITH_OPENVINO_PACKAGE"):
+        spec = importlib.util.find_spec(package)
+        if spec and spec.origin:
+            variables[variable] = str(Path(spec.origin).parent)
+    return variables
 
 
 def converse(child: subprocess.Popen[bytes], lifeline: IO[bytes], functions: Functions) -> tuple[bytes, bytes]:

@@ -78,6 +78,7 @@ class Verification:
     limits: list[str] = field(default_factory=list)
     coverage: Json | None = field(default=None, repr=False)
     measures: list[Json] = field(default_factory=list, repr=False)
+    engine: str | None = None
 
     def __str__(self) -> str:
         if self.status != "verified":
@@ -87,7 +88,7 @@ class Verification:
             (each["decided_by"], each["tolerance"]) == ("max-error", self.tolerance) for each in self.measures
         ):
             error += f" (tolerance {self.tolerance:.2g})"
-        return f"verified: {error}, in ONNX Runtime {self.runtime_version}"
+        return f"verified: {error}, in {self.engine} {self.runtime_version}"
 
 
 @dataclass(frozen=True)

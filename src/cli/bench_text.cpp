@@ -30,7 +30,7 @@ std::string bench_text(const BenchReport& report, bool verbose) {
     }
     text += "\n";
   }
-  return text + fmt::format("in ONNX Runtime {}{}, on {}\n", printable(report.runtime_version),
+  return text + fmt::format("in {} {}{}, on {}\n", report.engine, printable(report.runtime_version),
                             report.provider.empty() ? "" : " on " + printable(report.provider),
                             printable(report.sample));
 }

@@ -99,7 +99,8 @@ Json verification_json(const Verification& verdict) {
           {"notes", verdict.notes},
           {"limits", verdict.limits},
           {"coverage", coverage_json(verdict.coverage)},
-          {"measures", array_of(verdict.measures, measures_json)}};
+          {"measures", array_of(verdict.measures, measures_json)},
+          {"engine", or_null(verdict.engine)}};
 }
 
 Json precision_json(const std::optional<PrecisionSummary>& summary) {
@@ -147,7 +148,8 @@ Json timing_json(const std::optional<Timing>& timing) {
   return {{"before", run_time_json(timing->before)},
           {"after", run_time_json(timing->after)},
           {"within_noise", timing->is_within_noise},
-          {"sample", timing->sample}};
+          {"sample", timing->sample},
+          {"engine", timing->engine}};
 }
 
 Json finding_json(const Finding& finding) {
@@ -284,7 +286,8 @@ std::string json_report(const BenchReport& report) {
   const auto operator_json = [](const OperatorTime& each) {
     return Json{{"op", each.op}, {"nodes", each.nodes}, {"share", each.share}};
   };
-  return document({{"runtime_version", report.runtime_version},
+  return document({{"engine", report.engine},
+                   {"runtime_version", report.runtime_version},
                    {"provider", or_null(report.provider)},
                    {"sample", report.sample},
                    {"models", array_of(report.models, [&](const BenchedModel& model) {

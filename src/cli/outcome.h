@@ -29,7 +29,8 @@ struct InspectOutcome {
 };
 
 inline std::string runtime_of(const Verification& verdict) {
-  return printable(verdict.runtime_version + (verdict.provider.empty() ? "" : " on " + verdict.provider));
+  return printable(verdict.engine + " " + verdict.runtime_version +
+                   (verdict.provider.empty() ? "" : " on " + verdict.provider));
 }
 
 inline std::string_view name_of(Fidelity fidelity) {

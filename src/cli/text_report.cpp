@@ -60,10 +60,10 @@ std::string precision_lines(const PrecisionSummary& summary, bool verbose) {
 }
 
 std::string timing_line(const Timing& timing) {
-  return fmt::format("run time: {} -> {}, {}; loading: {} -> {}\n", format_seconds(timing.before.seconds),
-                     format_seconds(timing.after.seconds),
-                     speed_text(timing.before, timing.after, timing.is_within_noise),
-                     format_seconds(timing.before.load_seconds), format_seconds(timing.after.load_seconds));
+  return fmt::format(
+      "run time: {} -> {}, {}; loading: {} -> {}; in {}\n", format_seconds(timing.before.seconds),
+      format_seconds(timing.after.seconds), speed_text(timing.before, timing.after, timing.is_within_noise),
+      format_seconds(timing.before.load_seconds), format_seconds(timing.after.load_seconds), timing.engine);
 }
 
 std::string verdict_lines(const OptimizeReport& report, bool verbose) {
@@ -73,8 +73,8 @@ std::string verdict_lines(const OptimizeReport& report, bool verbose) {
     text += ": " + agreement_text(verdict) + "\n";
   } else {
     // The reason for `unverified` is a warning too.
-    text += verdict.status == VerificationStatus::skipped ? " (" + verdict.reason + ")\n"
-                                                          : ": the result was not run against the input\n";
+    const char* what = verdict.max_error ? ": the runs left it open\n" : ": the result was not run against the input\n";
+    text += verdict.status == VerificationStatus::skipped ? " (" + verdict.reason + ")\n" : what;
   }
   return text + verdict_details(verdict, verbose);
 }

@@ -172,7 +172,7 @@ std::string table_of(std::span<const ModelOutcome> outcomes) {
   }
   const Verification& verdict = outcomes.front().report.verification;
   if (outcomes.front().report.timing)
-    text += fmt::format("Errors and speeds are against the input, on {} samples, in ONNX Runtime {}{}.\n",
+    text += fmt::format("Errors and speeds are against the input, on {} samples, in {}{}.\n",
                         verdict.coverage.real_samples > 0 ? "real" : "random", runtime_of(verdict),
                         verdict.provider.empty() ? " on this CPU" : "");
   return text;

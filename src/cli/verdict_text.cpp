@@ -33,7 +33,7 @@ std::string measures_text(const OutputMeasures& output, const Verification& verd
 std::string agreement_text(const Verification& verdict) {
   const bool has_one_bound = std::ranges::all_of(
       verdict.measures, [&](const OutputMeasures& each) { return is_held_to_max_error(each, verdict); });
-  return fmt::format("largest error {:.2g}{} on {}, in ONNX Runtime {}", verdict.max_error.value_or(0),
+  return fmt::format("largest error {:.2g}{} on {}, in {}", verdict.max_error.value_or(0),
                      has_one_bound ? fmt::format(" (tolerance {:.2g})", verdict.tolerance.value_or(0)) : "",
                      counted(verdict.samples.size(), "sample"), runtime_of(verdict));
 }

@@ -1,9 +1,9 @@
 #include "driver/baseline.h"
 
+#include "driver/engines.h"
 #include "driver/pipeline.h"
 #include "quantize/quantizer.h"
 #include "rewrite/apply_rules.h"
-#include "runtime/ort/ort_engine.h"
 #include "transforms/edit/interface_edits.h"
 #include "transforms/edit/last_token.h"
 #include "transforms/edit/remove_zipmap.h"
@@ -31,21 +31,21 @@ OriginalSource as_original(Context& context, const Input& input, const OptimizeO
 // The order of the runtime's sums follows its threads, and what calibration sees ends up in the file.
 constexpr unsigned kCalibratingThreads = 4;
 
-}  // namespace
-
-std::unique_ptr<Engine> engine_for(const Input& input, const VerifyOptions& sampling, unsigned threads) {
-  RuntimeBudget budget = RuntimeBudget::for_model(input.summary.bytes, input.summary.nodes);
-  budget.threads = threads;
-  return make_ort_engine(sampling.runtime_library, budget, sampling.provider, sampling.custom_ops);
+Engines engines_for(const Input& input, const OptimizeOptions& options, bool simulates) {
+  const unsigned threads = quantizes(options) ? kCalibratingThreads : 0;
+  std::unique_ptr<Engine> chosen = checked_engine_for(input, options.verification, threads);
+  if (chosen->kind() == EngineKind::onnxruntime) return Engines(std::move(chosen));
+  return {std::move(chosen), engine_for(input, {}, threads), simulates || quantizes(options)};
 }
+
+}  // namespace
 
 Baseline::Baseline(std::unique_ptr<Context> repaired, const Input& input, const OptimizeOptions& options,
                    Purpose purpose, bool simulates, OtherModel other)
     : input_(input),
       sampling_(options.verification),
       context_(std::move(repaired)),
-      verifier_(as_original(*context_, input, options, std::move(other)),
-                engine_for(input, options.verification, quantizes(options) ? kCalibratingThreads : 0),
+      verifier_(as_original(*context_, input, options, std::move(other)), engines_for(input, options, simulates),
                 options.verification, purpose, simulates) {}
 
 Timing Baseline::time(const Candidate& candidate) {
@@ -57,9 +57,10 @@ Timing Baseline::time(const Candidate& candidate) {
   const Sample& sample = sample_for_timing(original);
   const Side source = original.native_side();
   const std::array models{timed_model(source, sample), timed_model(*result, sample, candidate.path)};
-  const std::array engines{engine_for(input_, sampling_), engine_for(input_, sampling_)};
+  const EngineSetup setup = chosen_engine(sampling_);
+  const std::array engines{engine_for(input_, setup), engine_for(input_, setup)};
   const std::vector<RunTime> times = time_in_turn(models, engines);
-  return {times[0], times[1], are_within_noise(times[0], times[1]), sample.description};
+  return {times[0], times[1], are_within_noise(times[0], times[1]), sample.description, engines[0]->name()};
 }
 
 }  // namespace onnxsmith

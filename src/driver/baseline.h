@@ -8,9 +8,6 @@
 
 namespace onnxsmith {
 
-// With a budget that fits the input. By default it has a thread for each core.
-std::unique_ptr<Engine> engine_for(const Input& input, const VerifyOptions& sampling, unsigned threads = 0);
-
 // A verifier, together with the model that it holds results to.
 class Baseline {
  public:

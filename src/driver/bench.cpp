@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "driver/baseline.h"
+#include "driver/engines.h"
 #include "driver/guarded.h"
 #include "driver/pipeline.h"
 #include "ir/interface.h"
@@ -32,6 +33,7 @@ void require_same_inputs(const Input& first, const Input& other) {
 
 BenchReport run_bench(std::span<const std::filesystem::path> paths, const VerifyOptions& sampling) {
   const OptimizeOptions options{.verification = sampling};
+  const EngineSetup setup = chosen_engine(sampling);
   std::deque<Input> inputs;
   for (const std::filesystem::path& path : paths) inputs.push_back(read_input(path, options));
   for (const Input& input : inputs) require_same_inputs(inputs.front(), input);
@@ -51,10 +53,11 @@ BenchReport run_bench(std::span<const std::filesystem::path> paths, const Verify
       fail_input("the runtime lacks an operator of {}\nGive its kernels with --custom-ops.",
                  quote(input.path.string()));
     models.push_back(timed_model(sides.emplace_back(*side), sample, file));
-    engines.push_back(engine_for(input, sampling));
+    engines.push_back(engine_for(input, setup));
   }
   const std::vector<RunTime> times = time_in_turn(models, engines);
-  BenchReport report{engines.front()->version(), engines.front()->provider(), sample.description};
+  BenchReport report{engines.front()->version(), engines.front()->provider(), sample.description,
+                     engines.front()->name()};
   for (size_t i = 0; i < paths.size(); ++i)
     report.models.push_back(
         {paths[i], times[i], are_within_noise(times.front(), times[i]), profile(*engines[i], models[i])});

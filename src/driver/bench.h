@@ -18,6 +18,7 @@ struct BenchReport {
   std::string runtime_version;
   std::string provider;
   std::string sample;
+  std::string engine;
   std::vector<BenchedModel> models;
 };
 

@@ -7,6 +7,7 @@
 #include "driver/baseline.h"
 #include "driver/changed_weights.h"
 #include "driver/defects.h"
+#include "driver/engines.h"
 #include "driver/guarded.h"
 #include "driver/parting.h"
 #include "driver/pipeline.h"
@@ -102,6 +103,7 @@ CompareReport run_compare(const fs::path& path_a, const fs::path& path_b, const 
       throw Error(error.kind(), printable(path.string()) + ": " + error.what());
     }
   };
+  chosen_engine(given.verification);
   const OptimizeOptions options_a{.verification = given.verification};
   const OptimizeOptions options_b;
   Input a = read(path_a, options_a);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "driver/baseline.h"
 #include "driver/catalogue.h"
+#include "driver/engines.h"
 #include "driver/pipeline.h"
 #include "verify/timing.h"
 
@@ -104,7 +105,8 @@ class LatencySearch {
   double speedup_over(const Trial& present, const Trial& other) {
     const Sample& sample = sample_for_timing(original());
     const std::array models{timed_model(*present.side, sample), timed_model(*other.side, sample)};
-    const std::array engines{engine_for(input_, options_.verification), engine_for(input_, options_.verification)};
+    const EngineSetup setup = chosen_engine(options_.verification);
+    const std::array engines{engine_for(input_, setup), engine_for(input_, setup)};
     const std::vector<RunTime> times = time_in_turn(models, engines);
     return are_within_noise(times[0], times[1]) ? 1 : times[0].seconds / times[1].seconds;
   }

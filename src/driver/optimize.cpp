@@ -15,6 +15,7 @@
 #include "driver/conversion.h"
 #include "driver/defects.h"
 #include "driver/destination.h"
+#include "driver/engines.h"
 #include "driver/guarded.h"
 #include "driver/latency_search.h"
 #include "driver/pipeline.h"
@@ -63,6 +64,7 @@ void check_options(const OptimizeOptions& options) {
     fail_usage("--minimize latency does not go with {}\nUse it in a run of its own, on the result.",
                quantizes(options) ? "quantizing" : "--target neurogolf");
   }
+  chosen_engine(options.verification);
   if (options.time && options.dry_run) fail_usage("--time contradicts --dry-run\nLeave one out.");
   if (options.require_verified && (!options.verify || options.dry_run)) {
     fail_usage("--require-verified contradicts {}\nLeave one out.", options.dry_run ? "--dry-run" : "--no-verify");

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "driver/engines.h"
 #include "driver/rule_passes.h"
 #include "quantize/equalize.h"
 #include "quantize/quantizer.h"
-#include "runtime/ort/ort_engine.h"
 #include "transforms/edit/fix_dims.h"
 #include "transforms/edit/free_batch.h"
 #include "transforms/edit/interface_edits.h"
@@ -169,7 +169,7 @@ const PrecisionPlan& Pipeline::plan_precision(Context& context) {
 }
 
 std::unique_ptr<Engine> folding_engine(const OptimizeOptions& options) {
-  return make_ort_engine(options.verification.runtime_library, ConstantFolder::budget());
+  return make_engine(folding_setup(options.verification), ConstantFolder::budget());
 }
 
 }  // namespace onnxsmith

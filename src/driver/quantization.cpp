@@ -75,7 +75,8 @@ class QuantizationRun {
     } catch (const RuntimeFailure& failure) {
       report_.verification = {.status = VerificationStatus::unverified,
                               .reason = fmt::format("the run was given up: {}", failure.what()),
-                              .runtime_version = report_.verification.runtime_version};
+                              .runtime_version = report_.verification.runtime_version,
+                              .engine = report_.verification.engine};
     }
   }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/engine_kind.h"
 #include "runtime/optimization.h"
 #include "runtime/rounding.h"
 #include "runtime/runtime_value.h"
@@ -80,8 +81,8 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  // For reports, as "ONNX Runtime".
-  virtual std::string name() const = 0;
+  virtual EngineKind kind() const = 0;
+  std::string name() const { return std::string(title_of(kind())); }
   virtual std::string version() = 0;
   // Empty for the CPU.
   virtual std::string provider() const = 0;

@@ -2,7 +2,8 @@
 
 namespace onnxsmith {
 
-// How much an engine does to a model as it loads it.
+// How much an engine does to a model as it loads it. OpenVINO always optimises the graph, and these only say how
+// freely it may lower the precision.
 enum class Optimization {
   none,
   graph,     // its default graph optimisations, which have faults of their own

@@ -5,8 +5,8 @@
 
 namespace onnxsmith {
 
-// An operator that every engine adds to its own, to simulate 16-bit floats in float32. It rounds its one operand, and
-// notes the operand's largest magnitude.
+// An operator that is added to those of ONNX Runtime, to simulate 16-bit floats in float32. It rounds its one operand,
+// and notes the operand's largest magnitude.
 namespace rounding {
 inline constexpr const char* kDomain = "onnxsmith.simulation";
 inline constexpr const char* kOperator = "RoundTo";

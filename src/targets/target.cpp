@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "onnxsmith/onnxsmith.h"
 #include "targets/neurogolf.h"
+#include "targets/openvino.h"
 #include "targets/runtime_provider.h"
 #include "targets/tensorrt.h"
 #include "targets/webgpu.h"
@@ -34,6 +35,7 @@ constexpr std::array kEntries{
     Entry{"cuda", make<Cuda>},
     Entry{"cpu", make<Cpu>},
     Entry{"neurogolf", make<NeuroGolf>},
+    Entry{"openvino", make<OpenVino>},
 };
 
 std::string_view family_of(std::string_view name) { return name.substr(0, name.find(':')); }

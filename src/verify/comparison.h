@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/ort/protocol.h"
+#include "runtime/runtime_value.h"
 
 namespace onnxsmith {
 

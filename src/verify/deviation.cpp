@@ -83,7 +83,7 @@ Side Gauge::deployed(const Candidate& candidate) const {
   const std::optional<Side> side =
       original_.side_for(candidate, is_simulation(arithmetic) ? Arithmetic::native : arithmetic);
   if (!side) throw RuntimeFailure(RuntimeFailure::Cause::unavailable, "a node that the runtime lacks was changed");
-  return side->optimized(Optimization::deployed);
+  return original_.in_chosen_engine(*side).optimized(Optimization::deployed);
 }
 
 std::vector<RunResult> Gauge::results_of(const Side& side, const Samples& samples) const {
@@ -158,7 +158,8 @@ Deviation Gauge::measure(const Samples& samples, const std::vector<RunResult>& r
   Deviation deviation;
   const auto failed = std::ranges::find_if(results, [](const RunResult& result) { return result.failure.has_value(); });
   if (failed != results.end()) {
-    deviation.fault = fmt::format("the input runs, but the result does not: {}", failed->failure->what());
+    const std::string place = original_.is_on_standby() ? " run in " + original_.chosen_engine().name() : "";
+    deviation.fault = fmt::format("the input runs, but the result does not{}: {}", place, failed->failure->what());
     deviation.noise = deviation.excess = deviation.loss = INFINITY;
     return deviation;
   }
@@ -225,6 +226,7 @@ bool Gauge::is_always_noise(const Samples& samples, const std::vector<RunResult>
 Deviation Gauge::judge(const Side& side, const Samples& samples, Verification& verdict) const {
   const std::vector<RunResult> results = results_of(side, samples);
   const Deviation found = measure(samples, results);
+  attribute_to(side.runner().engine(), verdict);
   verdict.measures = found.measures;
   verdict.max_error = found.max_error;
   verdict.tolerance.reset();

@@ -21,11 +21,15 @@ struct OwnedRunnable {
   Runnable runnable;
 };
 
+// OpenVINO makes a constant of an input that has a default.
+bool takes_defaults(const Engine& engine) { return engine.kind() != EngineKind::openvino; }
+
 }  // namespace
 
-Original::Original(OriginalSource source, Runner& runner, const VerifyOptions& options, Purpose purpose, bool simulates)
+Original::Original(OriginalSource source, Engines& engines, const VerifyOptions& options, Purpose purpose,
+                   bool simulates)
     : source_(std::move(source)),
-      runner_(runner),
+      engines_(engines),
       options_(options),
       purpose_(purpose),
       simulates_(simulates),
@@ -39,13 +43,14 @@ void Original::survey_model() {
   sampler_.emplace(model(), options_, source_.target, source_.other);
 }
 
-std::vector<Original::Form> Original::forms() const {
-  if (has_halves_ && simulates_) return {{{}, Arithmetic::simulated}};
+std::vector<Original::Form> Original::forms_in(Runner& runner) const {
+  if (has_halves_ && simulates_) return {{{}, Arithmetic::simulated, &runner}};
   std::vector<Form> forms;
   if (!opened_ && !source_.path.empty() && !needs_adapting(graph()))
-    forms.push_back({source_.path, Arithmetic::native});
-  if (forms.empty() || source_.was_repaired) forms.push_back({{}, Arithmetic::native});
-  if (has_halves_) forms.push_back({{}, Arithmetic::widened});
+    forms.push_back({source_.path, Arithmetic::native, &runner});
+  if (forms.empty() || source_.was_repaired) forms.push_back({{}, Arithmetic::native, &runner});
+  if (has_halves_ && runner.engine().kind() == EngineKind::onnxruntime)
+    forms.push_back({{}, Arithmetic::widened, &runner});
   return forms;
 }
 
@@ -53,14 +58,15 @@ std::vector<Original::Form> Original::forms() const {
 std::optional<std::string> Original::try_form(const Form& form) {
   const double effort = source_.other.graph != nullptr ? 8 : purpose_ == Purpose::narrowing ? 2 : 1;
   form_ = form;
-  side_.emplace(runner_, std::make_shared<const Runnable>(model(), form.file, form.arithmetic, graph()), graph(),
+  side_.emplace(*form.runner, std::make_shared<const Runnable>(model(), form.file, form.arithmetic, graph()), graph(),
                 Candidate{model()});
   has_loaded_ = false;
+  const bool overrides_defaults = source_.shares_defaults && takes_defaults(chosen_engine());
   try {
     side_->run({});
     has_loaded_ = !side_->runnable().is_large() || unknown_nodes_in(graph()).empty();
     reference_.emplace(*side_, *sampler_, *dependence_,
-                       Reference::Settings{effort, source_.shares_defaults, purpose_ == Purpose::narrowing});
+                       Reference::Settings{effort, overrides_defaults, purpose_ == Purpose::narrowing});
     return std::nullopt;
   } catch (const RuntimeFailure& failure) {
     // Repair also removes imports that make a model seem too new.
@@ -68,8 +74,9 @@ std::optional<std::string> Original::try_form(const Form& form) {
         failure.cause == RuntimeFailure::Cause::unavailable && source_.was_repaired && !form.file.empty();
     if (!failure.blames_model() && !may_be_mended) throw;
     if (!has_loaded_) {
-      const bool lacks_kernel = failure.cause == RuntimeFailure::Cause::unknown_operator;
-      return fmt::format("{} cannot load {}{}: {}", runner_.engine().name(), terms().original,
+      const bool lacks_kernel =
+          failure.cause == RuntimeFailure::Cause::unknown_operator && chosen_engine().kind() == EngineKind::onnxruntime;
+      return fmt::format("{} cannot load {}{}: {}", form.runner->engine().name(), terms().original,
                          lacks_kernel ? " (give the operator's kernels with --custom-ops)" : "", failure.what());
     }
     return fmt::format(
@@ -79,10 +86,26 @@ std::optional<std::string> Original::try_form(const Form& form) {
 }
 
 std::optional<std::string> Original::try_forms() {
-  std::optional<std::string> obstacle = sampler_->obstacle();
-  if (obstacle) return obstacle;
-  const std::string engine = runner_.engine().name();
-  for (const Form& form : forms()) {
+  std::optional<std::string> first = sampler_->obstacle();
+  if (first) return first;
+  std::string note;
+  for (Runner* runner : engines_.for_original()) {
+    std::optional<std::string> obstacle = try_forms_in(*runner);
+    if (!obstacle) {
+      if (first) notes_.push_back(std::move(note));
+      return std::nullopt;
+    }
+    if (first) continue;
+    note = has_loaded_ ? fmt::format("in {}, {}", runner->engine().name(), *obstacle) : *obstacle;
+    first = std::move(obstacle);
+  }
+  return first;
+}
+
+std::optional<std::string> Original::try_forms_in(Runner& runner) {
+  std::optional<std::string> obstacle;
+  const std::string engine = runner.engine().name();
+  for (const Form& form : forms_in(runner)) {
     const bool was_refused = obstacle.has_value();
     obstacle = try_form(form);
     if (obstacle) continue;
@@ -111,15 +134,52 @@ const std::optional<std::string>& Original::prepare() {
   const std::vector<const Node*> unknown = unknown_nodes_in(whole_graph());
   notes_.push_back(
       fmt::format("{} lacks the operator {}, so the parts before and after {} were compared, the latter on random data",
-                  runner_.engine().name(), quote(unknown.front()->qualified_type()),
+                  form_.runner->engine().name(), quote(unknown.front()->qualified_type()),
                   unknown.size() == 1 ? "it" : counted(unknown.size(), "unknown node")));
   obstacle_.reset();
   return obstacle_;
 }
 
+// The probes on which the two disagree, such as those without elements, are given up instead. Throws RuntimeFailure if
+// the standby cannot run the model at all.
+std::optional<std::string> Original::disagreement_with(Runner& standby) {
+  const Side other = side_->run_by(standby);
+  const Samples samples = pointers_to(reference_->samples());
+  const Judgement judgement = judge(*side_, other, samples, Scrutiny::quick);
+  if (!judgement.by_sample.front().has_run) other.run({samples.front()}).front().get();
+  std::set<const Sample*> probes;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!judgement.by_sample[i].fails()) continue;
+    if (samples[i]->role != SampleRole::probe) return samples[i]->description;
+    probes.insert(samples[i]);
+  }
+  if (judgement.overall.fails()) return "the samples together";
+  reference_->give_up(probes);
+  return std::nullopt;
+}
+
+const std::optional<std::string>& Original::prepare_as_reference() {
+  Runner* standby = engines_.standby();
+  if (prepare() || standby == nullptr || is_on_standby() || std::exchange(was_cross_checked_, true)) return obstacle_;
+  const std::string engine = chosen_engine().name();
+  try {
+    const std::optional<std::string> place = disagreement_with(*standby);
+    if (!place) return obstacle_;
+    notes_.push_back(fmt::format("{} and {} disagree on {} itself, on {}", engine, standby->engine().name(),
+                                 terms().original_model, *place));
+  } catch (const RuntimeFailure&) {
+    notes_.push_back(fmt::format("{} does not run {}, so nothing shows whether {} computes it rightly",
+                                 standby->engine().name(), terms().original_model, engine));
+    return obstacle_;
+  }
+  engines_.rely_on_standby();
+  reference_.reset();
+  return prepare();
+}
+
 Side Original::native_side() {
   if (form_.arithmetic == Arithmetic::native) return *side_;
-  return {runner_, std::make_shared<const Runnable>(model(), "", Arithmetic::native, graph()), graph(),
+  return {*form_.runner, std::make_shared<const Runnable>(model(), "", Arithmetic::native, graph()), graph(),
           Candidate{model()}};
 }
 
@@ -147,6 +207,9 @@ std::vector<std::string> Original::notes() const {
   if (inner_forks > 0 && source_.other.graph != nullptr)
     notes.push_back(
         fmt::format("it is not known whether both branches ran of {} within subgraphs", counted(inner_forks, "If")));
+  const Engine& engine = chosen_engine();
+  if (!takes_defaults(engine) && !sampler_->settings().empty())
+    notes.push_back(engine.name() + " makes constants of the inputs that have defaults, so only those were tried");
   notes.insert(notes.end(), notes_.begin(), notes_.end());
   if (has_shared_draws(graph())) notes.emplace_back("both models were given the same random numbers");
   return notes;
@@ -161,12 +224,12 @@ Arithmetic Original::arithmetic_for(Model& candidate) const {
 
 std::optional<Side> Original::side_for(const Candidate& candidate, Arithmetic arithmetic) {
   if (!opened_)
-    return Side(runner_, std::make_shared<const Runnable>(candidate.model, candidate.path, arithmetic, graph()),
+    return Side(*form_.runner, std::make_shared<const Runnable>(candidate.model, candidate.path, arithmetic, graph()),
                 graph(), candidate);
   std::unique_ptr<Model> model = candidate.path.empty() ? clone(candidate.model) : read_inferred(candidate.path);
   if (!remove_same_nodes(*model, whole_graph(), graph())) return std::nullopt;
   const auto owner = std::make_shared<const OwnedRunnable>(std::move(model), arithmetic, graph());
-  return Side(runner_, {owner, &owner->runnable}, graph(), candidate);
+  return Side(*form_.runner, {owner, &owner->runnable}, graph(), candidate);
 }
 
 Allowance Original::allowance() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "verify/detours.h"
+#include "verify/engines.h"
 #include "verify/judge.h"
 #include "verify/reference.h"
 
@@ -23,12 +24,15 @@ enum class Purpose { rewriting, narrowing, comparing };
 class Original {
  public:
   // With `simulates`, 16-bit floats are simulated, on both sides. Throws usage and input errors for options that do not
-  // fit the model. The runner and the options must outlive this.
-  Original(OriginalSource source, Runner& runner, const VerifyOptions& options, Purpose purpose, bool simulates);
+  // fit the model. The engines and the options must outlive this.
+  Original(OriginalSource source, Engines& engines, const VerifyOptions& options, Purpose purpose, bool simulates);
 
   // Finds samples, on the first call. Returns why there are none, if there are none. Throws RuntimeFailure where the
   // model is not to blame.
   const std::optional<std::string>& prepare();
+  // The same, and it moves to ONNX Runtime if another engine's results are not those of that one. A reference that is
+  // computed wrongly would fail a right candidate, and could pass a wrong one.
+  const std::optional<std::string>& prepare_as_reference();
 
   const Criteria& criteria() const { return criteria_; }
   const Terms& terms() const { return purpose_ == Purpose::comparing ? kModelsAAndB : kInputAndResult; }
@@ -40,6 +44,10 @@ class Original {
 
   // All of these are for once it is prepared.
   const Side& side() const { return *side_; }
+  // Whether it runs in ONNX Runtime though another engine was chosen. So do the sides that are made for candidates.
+  bool is_on_standby() const { return form_.runner != nullptr && form_.runner == engines_.standby(); }
+  Engine& chosen_engine() const { return engines_.chosen().engine(); }
+  Side in_chosen_engine(const Side& side) const { return side.run_by(engines_.chosen()); }
   // With its 16-bit floats as they are.
   Side native_side();
   Reference& reference() { return *reference_; }
@@ -56,16 +64,19 @@ class Original {
   struct Form {
     std::filesystem::path file;
     Arithmetic arithmetic;
+    Runner* runner;
   };
 
   Model& model() const { return opened_ ? *opened_ : *source_.repaired; }
   void survey_model();
-  std::vector<Form> forms() const;
+  std::vector<Form> forms_in(Runner& runner) const;
+  std::optional<std::string> disagreement_with(Runner& standby);
   std::optional<std::string> try_forms();
+  std::optional<std::string> try_forms_in(Runner& runner);
   std::optional<std::string> try_form(const Form& form);
 
   OriginalSource source_;
-  Runner& runner_;
+  Engines& engines_;
   const VerifyOptions& options_;
   Purpose purpose_;
   bool simulates_;
@@ -75,6 +86,7 @@ class Original {
   std::optional<Dependence> dependence_;
   std::optional<Sampler> sampler_;
   bool has_loaded_ = false;
+  bool was_cross_checked_ = false;
   Form form_{};
   std::optional<Side> side_;
   std::optional<Reference> reference_;

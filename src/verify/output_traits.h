@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/model.h"
-#include "runtime/ort/protocol.h"
+#include "runtime/runtime_value.h"
 
 // What the graph says about how an output can be compared.
 namespace onnxsmith {

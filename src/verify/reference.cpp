@@ -243,6 +243,14 @@ void Reference::redraw() {
   if (basis_) basis_->how.salt = salt_;
 }
 
+void Reference::give_up(const std::set<const Sample*>& samples) {
+  std::vector<Sample> kept;
+  for (Sample& sample : samples_) {
+    if (!samples.contains(&sample)) kept.push_back(std::move(sample));
+  }
+  samples_ = std::move(kept);
+}
+
 std::vector<Sample> Reference::aimed_at(const std::map<std::string, const Value*>& inputs) {
   std::vector<Sample> aimed;
   if (!basis_) return aimed;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "verify/output_traits.h"
 #include "verify/samples/sample_plan.h"
 #include "verify/side.h"
@@ -29,6 +31,7 @@ class Reference {
 
   // Puts fresh draws of the same kinds in the place of the random samples.
   void redraw();
+  void give_up(const std::set<const Sample*>& samples);
   // Further samples for one other model, whose inputs these are, by their names in the original.
   std::vector<Sample> aimed_at(const std::map<std::string, const Value*>& inputs);
 

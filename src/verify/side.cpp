@@ -146,6 +146,12 @@ std::vector<RunResult> Side::run_own(const Samples& samples, const std::vector<s
   return outcomes;
 }
 
+Side Side::run_by(Runner& runner) const {
+  Side side = *this;
+  side.runner_ = &runner;
+  return side;
+}
+
 Side Side::optimized(Optimization optimization) const {
   Side side = *this;
   side.optimization_ = optimization;

@@ -32,6 +32,7 @@ class Side {
   std::vector<RunInput> inputs_for(const Samples& samples) const;
   Runner& runner() const { return *runner_; }
 
+  Side run_by(Runner& runner) const;
   Side optimized(Optimization optimization = Optimization::graph) const;
   // With a change to a copy of the model.
   Side edited(const std::function<void(Model&)>& edit, Loading loading = Loading::in_pieces_if_large) const;

@@ -9,6 +9,7 @@
 #include "infer/nominal_size.h"
 #include "ir/interface.h"
 #include "ops/runtime_schema.h"
+#include "verify/confirmation.h"
 #include "verify/coverage.h"
 #include "verify/optimizer_check.h"
 #include "verify/simulation.h"
@@ -55,24 +56,11 @@ std::uint64_t input_elements(const Sample& sample) {
 
 }  // namespace
 
-Verifier::Verifier(OriginalSource source, std::unique_ptr<Engine> engine, const VerifyOptions& options, Purpose purpose,
+Verifier::Verifier(OriginalSource source, Engines engines, const VerifyOptions& options, Purpose purpose,
                    bool simulates)
-    : runner_(std::move(engine)),
-      original_(std::move(source), runner_, options, purpose, simulates),
-      purpose_(purpose) {
-  if (options.runtime_library.empty() && options.provider.empty() && options.custom_ops.empty()) return;
-  try {
-    runner_.engine().version();
-  } catch (const RuntimeFailure& failure) {
-    if (!options.custom_ops.empty())
-      fail_usage(
-          "{}\nGive --custom-ops a library of operators that was built for this runtime, or name its own with "
-          "--runtime-library.",
-          failure.what());
-    fail_usage("{}\nGive --runtime-library the path of a libonnxruntime.so{}.", failure.what(),
-               options.provider.empty() ? "" : " with that provider, or install its Python package");
-  }
-}
+    : engines_(std::move(engines)),
+      original_(std::move(source), engines_, options, purpose, simulates),
+      purpose_(purpose) {}
 
 // One that a user's rule has brought in.
 std::string Verifier::lacking_operator(Model& candidate) const {
@@ -214,12 +202,14 @@ void Verifier::check_lone_branches(const Side& side, Verification& verdict) cons
 }
 
 void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
+  // No other engine's optimiser can be switched off, and ONNX Runtime's is of no concern to a model for another.
+  const bool is_for_onnx_runtime = engines_.chosen().engine().kind() == EngineKind::onnxruntime;
   const Arithmetic arithmetic = original_.arithmetic_for(candidate.model);
   const std::optional<Side> side = original_.side_for(candidate, arithmetic);
   if (!side) {
-    verdict.reason = fmt::format(
-        "{} lacks an operator of {}, whose nodes are not the same in {} (give its kernels with --custom-ops)",
-        runner_.engine().name(), original_.terms().original, original_.terms().candidate);
+    verdict.reason = fmt::format("{} lacks an operator of {}, whose nodes are not the same in {}{}", verdict.engine,
+                                 original_.terms().original, original_.terms().candidate,
+                                 is_for_onnx_runtime ? " (give its kernels with --custom-ops)" : "");
     return;
   }
   aimed_ = samples_aimed_at(candidate);
@@ -236,19 +226,24 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
   if (side->outputs().size() != original_.side().outputs().size())
     std::erase_if(samples, [](const Sample* sample) { return sample->steps > 1; });
   verdict.notes = original_.notes();
-  const bool saves_a_run = arithmetic == Arithmetic::native && original_.reference().is_costly() && samples.size() > 1;
+  const bool saves_a_run = is_for_onnx_runtime && arithmetic == Arithmetic::native &&
+                           original_.reference().is_costly() && samples.size() > 1;
   const std::optional<RunResult> optimized = saves_a_run ? agreeing_optimized_result(*side, original_) : std::nullopt;
   const Allowance allowance = original_.allowance();
   const Judgement judgement = original_.judge(original_.side(), *side, samples, Scrutiny::thorough, allowance,
                                               optimized ? &*optimized : nullptr);
   record(judgement, samples, verdict);
   if (purpose_ == Purpose::narrowing && is_simulation(arithmetic)) rank_samples(judgement, samples, candidate.model);
-  if (verdict.status == VerificationStatus::verified && !optimized)
-    check_optimized(arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native),
-                    allowance, verdict);
+  const auto native = [&] {
+    return arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native);
+  };
+  if (verdict.status == VerificationStatus::verified && is_for_onnx_runtime && !optimized)
+    check_optimized(native(), allowance, verdict);
   if (verdict.status == VerificationStatus::verified) check_detours(*side, verdict);
   if (verdict.status == VerificationStatus::verified && purpose_ == Purpose::comparing)
     check_lone_branches(*side, verdict);
+  if (verdict.status == VerificationStatus::verified && original_.is_on_standby())
+    confirm_in_chosen_engine(native(), original_, counted_, allowance, verdict);
   describe_coverage(original_.sampler(), counted_, verdict.coverage);
 
   if (side->runnable().was_lowered())
@@ -264,30 +259,37 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
 }
 
 Verification Verifier::check(const Candidate& candidate) {
-  Engine& engine = runner_.engine();
+  Engine& engine = engines_.chosen().engine();
   const Terms& terms = original_.terms();
-  Verification verdict{.status = VerificationStatus::unverified,
-                       .tolerance = original_.criteria().tolerance(),
-                       .provider = engine.provider()};
+  Verification verdict{.status = VerificationStatus::unverified, .tolerance = original_.criteria().tolerance()};
   failures_ = {};
   counted_.clear();
   try {
-    verdict.runtime_version = engine.version();
-    if (const std::optional<std::string>& obstacle = original_.prepare()) {
+    attribute_to(engine, verdict);
+    if (const std::optional<std::string>& obstacle = original_.prepare_as_reference()) {
       verdict.reason = *obstacle;
     } else {
+      attribute_to(original_.side().runner().engine(), verdict);
       compare_with(candidate, verdict);
     }
   } catch (const RuntimeFailure& failure) {
     const std::string custom = lacking_operator(candidate.model);
     if (!custom.empty() && failure.cause == RuntimeFailure::Cause::unknown_operator) {
       return {.status = VerificationStatus::unverified,
-              .reason =
-                  fmt::format("the result holds the operator {}, which {} does not have", quote(custom), engine.name()),
-              .runtime_version = verdict.runtime_version};
+              .reason = fmt::format("the result holds the operator {}, which {} does not have", quote(custom),
+                                    verdict.engine),
+              .runtime_version = verdict.runtime_version,
+              .engine = verdict.engine};
     }
     // The input has run, so a refusal can only be of the result.
     const bool result_fails = failure.blames_model();
+    if (result_fails && original_.is_on_standby() && purpose_ == Purpose::comparing) {
+      // It may well run in the chosen engine.
+      verdict.status = VerificationStatus::unverified;
+      verdict.reason = fmt::format("{} had to run in {}, where {} does not: {}", terms.original, verdict.engine,
+                                   terms.candidate, failure.what());
+      return verdict;
+    }
     verdict.status = result_fails ? VerificationStatus::differs : VerificationStatus::unverified;
     verdict.reason = result_fails
                          ? fmt::format("{} runs, but {} does not: {}", terms.original, terms.candidate, failure.what())

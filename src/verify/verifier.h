@@ -10,8 +10,7 @@ class Verifier {
  public:
   // With `simulates`, 16-bit floats are simulated, on both sides. The options must outlive this.
   // Throws usage and input errors for options that do not fit the model.
-  Verifier(OriginalSource source, std::unique_ptr<Engine> engine, const VerifyOptions& options, Purpose purpose,
-           bool simulates);
+  Verifier(OriginalSource source, Engines engines, const VerifyOptions& options, Purpose purpose, bool simulates);
 
   // The original runs on the first call only.
   Verification check(const Candidate& candidate);
@@ -53,7 +52,7 @@ class Verifier {
   std::vector<Sample> samples_aimed_at(const Candidate& candidate);
   std::string lacking_operator(Model& candidate) const;
 
-  Runner runner_;
+  Engines engines_;
   Original original_;
   Purpose purpose_;
   std::vector<Sample> aimed_;  // at the last candidate

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "format/text_parser.h"
-#include "runtime/ort/ort_engine.h"
+#include "runtime/worker_engine.h"
 #include "verify/comparison.h"
 #include "verify/samples/numpy_files.h"
 
@@ -39,7 +39,7 @@ TEST(NumpyFiles, FortranOrderAndBigEndianAreUndone) {
 }
 
 TEST(Runtime, AnEndlessModelIsStoppedByTheTimeBudget) {
-  const std::unique_ptr<Engine> engine = make_ort_engine({}, {std::chrono::seconds(2), std::uint64_t{2} << 30});
+  const std::unique_ptr<Engine> engine = make_engine({}, {std::chrono::seconds(2), std::uint64_t{2} << 30});
   Session& session =
       engine->load({{}, text_to_binary(R"(<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) {
     y = Loop("", "", x) <body = b (int64 i, bool c, float[1] s) => (bool d, float[1] t) { d = Identity(c) t = Sin(s) }> })")});

@@ -13,11 +13,11 @@ const section = (title, note, content, wide) =>
   html("section", { class: wide ? "wide" : "" }, html("h2", {}, title), note && html("p", {}, note), content);
 const fileName = (path) => path.split("/").at(-1);
 
-function timingText({ before, after, within_noise: isNoise }) {
+function timingText({ before, after, within_noise: isNoise, engine }) {
   const time = (seconds) => `${(1000 * seconds).toPrecision(3)} ms`;
   const ratio = before.seconds / after.seconds;
   const change = isNoise ? "the same within the noise" : ratio > 1 ? `${ratio.toFixed(2)} times as fast` : `${(1 / ratio).toFixed(2)} times as long`;
-  return `A run took ${time(before.seconds)} and now takes ${time(after.seconds)}: ${change}.`;
+  return `In ${engine}, a run took ${time(before.seconds)} and now takes ${time(after.seconds)}: ${change}.`;
 }
 
 function header() {
@@ -26,7 +26,7 @@ function header() {
   const verdict = run?.verification;
   const words = { verified: data.compare ? "They agree" : "Verified", differs: "They differ", unverified: "Unverified", skipped: "Not verified" };
   const detail = verdict?.reason ?? (verdict &&
-    `largest error ${errorText(verdict.max_error)}${verdict.tolerance === null ? "" : ` (tolerance ${errorText(verdict.tolerance)})`} on ${verdict.samples.length} samples, in ONNX Runtime ${verdict.runtime_version}`);
+    `largest error ${errorText(verdict.max_error)}${verdict.tolerance === null ? "" : ` (tolerance ${errorText(verdict.tolerance)})`} on ${verdict.samples.length} samples, in ${verdict.engine} ${verdict.runtime_version}`);
   const first = run?.first_difference;
   const opsets = lastModel && Object.entries(lastModel.opsets).map((entry) => entry.join(" ")).join(", ");
   return html("header", {}, html("h1", {}, document.title),

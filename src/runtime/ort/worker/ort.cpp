@@ -11,6 +11,7 @@
 #include "platform/folder.h"
 #include "platform/system.h"
 #include "runtime/ort/worker/c_api.h"
+#include "runtime/ort/worker/profile.h"
 #include "runtime/ort/worker/rounding_kernel.h"
 
 namespace onnxsmith {
@@ -134,8 +135,8 @@ void Ort::check(OrtStatus* status) const { require_success(*api_, status); }
 
 Ort::ValuePointer Ort::own(OrtValue* value) const { return {value, api_->ReleaseValue}; }
 
-void Ort::load(const std::string& path, std::string_view appended, Optimization optimization, unsigned threads,
-               const std::string& profile) {
+void Ort::load(const LoadRequest& request) {
+  const auto& [path, appended, optimization, threads, profile] = request;
   session_.reset();
   TensorAllocator::instance().blocks.trim();
   const std::shared_ptr<OrtSessionOptions> owner = options_with_custom_ops();
@@ -177,18 +178,18 @@ void Ort::load(const std::string& path, std::string_view appended, Optimization 
   session_ = {session, api_->ReleaseSession};
 }
 
-std::string Ort::end_profile() {
+std::vector<NodeTime> Ort::end_profile() {
   char* name = nullptr;
   check(api_->SessionEndProfiling(session_.get(), allocator_, &name));
   const std::string path = name;
   check(api_->AllocatorFree(allocator_, name));
-  std::string text(MappedFile(path).bytes());
+  const std::string text(MappedFile(path).bytes());
   std::filesystem::remove(path);
-  return text;
+  return node_times_in(text);
 }
 
-std::vector<RuntimeValue> Ort::run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
-                                   const std::vector<std::string>& output_names) {
+BackendRun Ort::run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
+                    const std::vector<std::string>& output_names) {
   if (!session_) throw std::runtime_error("no model is loaded");
   magnitudes_.clear();
   const auto values = pointers_to(inputs, [&](const RuntimeValue& input) { return to_ort(input); });
@@ -196,9 +197,10 @@ std::vector<RuntimeValue> Ort::run(const std::vector<std::string>& input_names, 
   const auto start = std::chrono::steady_clock::now();
   check(api_->Run(session_.get(), nullptr, c_strings(input_names).data(), raw(values).data(), values.size(),
                   c_strings(output_names).data(), outputs.size(), outputs.data()));
-  duration_ = std::chrono::steady_clock::now() - start;
+  const auto duration = std::chrono::steady_clock::now() - start;
   const auto owned = pointers_to(outputs, [&](OrtValue* output) { return own(output); });
-  return pointers_to(owned, [&](const ValuePointer& output) { return from_ort(output.get()); });
+  return {pointers_to(owned, [&](const ValuePointer& output) { return from_ort(output.get()); }), magnitudes_,
+          duration};
 }
 
 Ort::ValuePointer Ort::to_ort(const RuntimeValue& data) const {

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "runtime/ort/protocol.h"
-#include "runtime/rounding.h"
+#include "runtime/worker/backend.h"
 
 struct OrtApi;
 struct OrtAllocator;
@@ -19,23 +17,17 @@ struct OrtValue;
 
 namespace onnxsmith {
 
-// ONNX Runtime through its C API, loaded at run time so that a user's own build can stand in.
-// Failures are std::runtime_error.
-class Ort {
+// ONNX Runtime through its C API.
+class Ort final : public Backend {
  public:
   // The provider may be empty, and goes by its name in any case, with or without "ExecutionProvider".
   Ort(const std::string& library, const std::string& provider, std::vector<std::string> custom_ops);
 
-  const std::string& version() const { return version_; }
-  void load(const std::string& path, std::string_view appended, Optimization optimization, unsigned threads,
-            const std::string& profile);
-  // Returns its text, and leaves no file.
-  std::string end_profile();
-  std::vector<RuntimeValue> run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
-                                const std::vector<std::string>& output_names);
-  // Of the last run.
-  const Magnitudes& magnitudes() const { return magnitudes_; }
-  std::chrono::nanoseconds duration() const { return duration_; }
+  std::string version() const override { return version_; }
+  void load(const LoadRequest& request) override;
+  BackendRun run(const std::vector<std::string>& input_names, const std::vector<RuntimeValue>& inputs,
+                 const std::vector<std::string>& output_names) override;
+  std::vector<NodeTime> end_profile() override;
 
  private:
   using ValuePointer = std::shared_ptr<OrtValue>;
@@ -54,7 +46,6 @@ class Ort {
   OrtAllocator* allocator_ = nullptr;
   std::shared_ptr<OrtSession> session_;
   Magnitudes magnitudes_;
-  std::chrono::nanoseconds duration_{};
   OrtCustomOpDomain* rounding_domain_ = nullptr;
   std::string version_;
   std::string provider_;

@@ -1,20 +1,14 @@
-#include "runtime/ort/worker/failure.h"
+#include "runtime/ort/worker/wording.h"
 
 #include <algorithm>
 #include <array>
-#include <new>
 
 #include "base/text.h"
-#include "onnxsmith/error.h"
-#include "platform/mapped_file.h"
 
 namespace onnxsmith {
 namespace {
 
-struct Sign {
-  std::string_view phrase;
-  Status status;
-};
+using Sign = Wording::Sign;
 
 constexpr std::array kSigns{
     Sign{"bad_alloc", Status::out_of_memory},
@@ -25,16 +19,8 @@ constexpr std::array kSigns{
     Sign{"not a registered", Status::unknown_operator},
 };
 
-bool file_holds(const std::string& path, std::string_view phrase) {
-  try {
-    return !path.empty() && MappedFile(path).bytes().find(phrase) != std::string_view::npos;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 // The runtime's messages are long, and studded with its own source locations and signatures.
-std::string tidy(std::string_view message) {
+std::string without_ort_sources(std::string_view message) {
   if (const size_t start = message.find(" failed:");
       message.starts_with("Load model from") && start != std::string_view::npos) {
     message.remove_prefix(start + 8);
@@ -52,22 +38,11 @@ std::string tidy(std::string_view message) {
                                                         : text.find(' ', location);
     text.erase(start, end == std::string::npos ? end : end - start);
   }
-  constexpr size_t kLongest = 400;
-  return printable(trim(std::string_view(text).substr(0, kLongest))) + (text.size() > kLongest ? "..." : "");
+  return text;
 }
 
 }  // namespace
 
-Failure classify(const std::exception& error, const std::string& model_path, std::string_view appended) {
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return {Status::out_of_memory, ""};
-  const std::string_view message = error.what();
-  for (const auto& [phrase, status] : kSigns) {
-    if (message.find(phrase) == std::string_view::npos) continue;
-    // Messages quote the model's names, so a phrase that the model holds proves nothing.
-    if (appended.find(phrase) == std::string_view::npos && !file_holds(model_path, phrase))
-      return {status, tidy(message)};
-  }
-  return {Status::refused, tidy(message)};
-}
+Wording ort_wording() { return {kSigns, without_ort_sources}; }
 
 }  // namespace onnxsmith

@@ -1,17 +1,17 @@
-#include "runtime/ort/ort_engine.h"
+#include "runtime/worker_engine.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <system_error>
 
 #include "base/text.h"
 #include "format/encode.h"
 #include "platform/child_process.h"
-#include "runtime/ort/locations.h"
-#include "runtime/ort/profile.h"
-#include "runtime/ort/protocol.h"
+#include "runtime/locations.h"
+#include "runtime/protocol.h"
 
 namespace onnxsmith {
 namespace {
@@ -25,17 +25,14 @@ bool names_cpu(std::string_view provider) {
   return name == "cpu" || name == "cpuexecutionprovider";
 }
 
-class OrtEngine final : public Engine, private Session {
+class WorkerEngine final : public Engine, private Session {
  public:
-  OrtEngine(std::filesystem::path library, RuntimeBudget budget, std::string provider,
-            std::vector<std::filesystem::path> custom_ops)
-      : library_(std::move(library)),
-        provider_(names_cpu(provider) ? "" : std::move(provider)),
-        custom_ops_(std::move(custom_ops)),
-        budget_(budget) {}
+  WorkerEngine(EngineSetup setup, RuntimeBudget budget) : setup_(std::move(setup)), budget_(budget) {
+    if (names_cpu(setup_.provider)) setup_.provider.clear();
+  }
 
-  std::string name() const override { return "ONNX Runtime"; }
-  std::string provider() const override { return provider_; }
+  EngineKind kind() const override { return setup_.kind; }
+  std::string provider() const override { return setup_.provider; }
   std::string version() override;
   Session& load(ModelSource model) override;
 
@@ -51,9 +48,7 @@ class OrtEngine final : public Engine, private Session {
   std::string await_reply();
   std::string exchange(const MessageWriter& request);
 
-  std::filesystem::path library_;
-  std::string provider_;
-  std::vector<std::filesystem::path> custom_ops_;
+  EngineSetup setup_;
   RuntimeBudget budget_;
   std::optional<ChildProcess> child_;
   std::string version_;
@@ -63,18 +58,20 @@ class OrtEngine final : public Engine, private Session {
   std::chrono::nanoseconds duration_{};
 };
 
-std::string OrtEngine::version() {
+std::string WorkerEngine::version() {
   if (version_.empty()) start();
   return version_;
 }
 
-void OrtEngine::start() {
+void WorkerEngine::start() {
+  const std::vector<std::string> libraries =
+      setup_.library.empty() ? library_paths(kind()) : std::vector{std::filesystem::absolute(setup_.library).string()};
+  if (libraries.empty()) throw RuntimeFailure(Cause::unavailable, name() + " was not found");
   std::optional<RuntimeFailure> first_failure;
-  for (const std::string& library :
-       library_.empty() ? runtime_paths() : std::vector{std::filesystem::absolute(library_).string()}) {
+  for (const std::string& library : libraries) {
     try {
       start_with(library);
-      library_ = library;
+      setup_.library = library;
       return;
     } catch (const RuntimeFailure& failure) {
       if (!first_failure) first_failure = failure;
@@ -83,13 +80,14 @@ void OrtEngine::start() {
   throw RuntimeFailure(*first_failure);
 }
 
-void OrtEngine::start_with(const std::string& library) {
+void WorkerEngine::start_with(const std::string& library) {
   deadline_ = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   // A GPU driver reserves far more address space than it uses.
-  const std::uint64_t memory = provider_.empty() ? budget_.memory : INT64_MAX;
+  const std::uint64_t memory = setup_.provider.empty() ? budget_.memory : INT64_MAX;
   try {
-    std::vector<std::string> command{worker_path(), library, std::to_string(memory), provider_};
-    for (const std::filesystem::path& path : custom_ops_) command.push_back(std::filesystem::absolute(path).string());
+    std::vector<std::string> command{worker_path(), name(), library, std::to_string(memory), setup_.provider};
+    for (const std::filesystem::path& path : setup_.custom_ops)
+      command.push_back(std::filesystem::absolute(path).string());
     child_.emplace(command);
     version_ = MessageReader(std::string_view(await_reply()).substr(kStatusBytes)).text();
   } catch (const std::system_error& error) {
@@ -97,17 +95,17 @@ void OrtEngine::start_with(const std::string& library) {
   } catch (const RuntimeFailure& failure) {
     child_.reset();
     throw RuntimeFailure(Cause::unavailable,
-                         fmt::format("cannot load ONNX Runtime from {}: {}", quote(library), failure.what()));
+                         fmt::format("cannot load {} from {}: {}", name(), quote(library), failure.what()));
   }
 }
 
-Session& OrtEngine::load(ModelSource model) {
+Session& WorkerEngine::load(ModelSource model) {
   model_ = std::move(model);
   send_model();
   return *this;
 }
 
-void OrtEngine::send_model() {
+void WorkerEngine::send_model() {
   if (!child_) start();
   deadline_ = std::chrono::steady_clock::now() + budget_.time;
   // Protobuf merges what is appended to a message, so the file itself stays as it is.
@@ -121,8 +119,8 @@ void OrtEngine::send_model() {
                .text(model_.profile.string()));
 }
 
-std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<std::string>& outputs,
-                                         std::optional<std::chrono::milliseconds> patience) {
+std::vector<RuntimeValue> WorkerEngine::run(const Feeds& feeds, const std::vector<std::string>& outputs,
+                                            std::optional<std::chrono::milliseconds> patience) {
   if (!child_) send_model();
   deadline_ = std::chrono::steady_clock::now() + std::min(budget_.time, patience.value_or(budget_.time));
   MessageWriter request;
@@ -144,18 +142,32 @@ std::vector<RuntimeValue> OrtEngine::run(const Feeds& feeds, const std::vector<s
   return results;
 }
 
-std::vector<OperatorTime> OrtEngine::operator_times() {
+std::vector<OperatorTime> WorkerEngine::operator_times() {
   const std::string reply = exchange(MessageWriter().number(Request::end_profile));
-  return operator_times_in(MessageReader(std::string_view(reply).substr(kStatusBytes)).text());
+  MessageReader reader(std::string_view(reply).substr(kStatusBytes));
+  std::map<std::string, OperatorTime> by_operator;
+  double all = 0;
+  for (std::int64_t left = reader.number(); left > 0; --left) {
+    OperatorTime& time = by_operator[std::string(reader.text())];
+    const auto microseconds = static_cast<double>(reader.number());
+    ++time.nodes;
+    time.share += microseconds;
+    all += microseconds;
+  }
+  std::vector<OperatorTime> times;
+  times.reserve(by_operator.size());
+  for (const auto& [op, time] : by_operator) times.push_back({op, time.nodes, all > 0 ? time.share / all : 0});
+  std::ranges::stable_sort(times, std::greater(), &OperatorTime::share);
+  return times;
 }
 
-std::string OrtEngine::exchange(const MessageWriter& request) {
+std::string WorkerEngine::exchange(const MessageWriter& request) {
   // If this fails, so does the wait, which tells why.
   child_->channel().send(request.bytes(), deadline_);
   return await_reply();
 }
 
-std::string OrtEngine::await_reply() {
+std::string WorkerEngine::await_reply() {
   std::optional<std::string> reply = child_->channel().receive(deadline_);
   if (!reply) {
     const ChildProcess::Ending ending = child_->stop();
@@ -178,9 +190,8 @@ std::string OrtEngine::await_reply() {
     case Status::model_too_new:
       throw RuntimeFailure(
           Cause::unavailable,
-          fmt::format(
-              "ONNX Runtime {} is too old for this opset or IR version (give a newer one with --runtime-library)",
-              version_));
+          fmt::format("{} {} is too old for this opset or IR version (give a newer one with --runtime-library)", name(),
+                      version_));
     case Status::unknown_operator: throw RuntimeFailure(Cause::unknown_operator, std::string(reader.text()));
     default: throw RuntimeFailure(Cause::refused, std::string(reader.text()));
   }
@@ -188,9 +199,8 @@ std::string OrtEngine::await_reply() {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_ort_engine(std::filesystem::path library, RuntimeBudget budget, std::string provider,
-                                        std::vector<std::filesystem::path> custom_ops) {
-  return std::make_unique<OrtEngine>(std::move(library), budget, std::move(provider), std::move(custom_ops));
+std::unique_ptr<Engine> make_engine(EngineSetup setup, RuntimeBudget budget) {
+  return std::make_unique<WorkerEngine>(std::move(setup), budget);
 }
 
 }  // namespace onnxsmith

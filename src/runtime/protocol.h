@@ -15,7 +15,7 @@
 //   load       path (may be empty), bytes that follow the file's, Optimization, threads, profile
 //   run        count, (name, value)...; count, output name...    reply: a value for each output;
 //                                                                count, (label, bits of a magnitude)...; nanoseconds
-//   end_profile                                                  reply: its text
+//   end_profile                                                  reply: count, (operator, microseconds)... by node
 //
 // Every reply opens with a Status, and a failure holds only its message.
 namespace onnxsmith {

@@ -1,4 +1,4 @@
-#include "runtime/ort/locations.h"
+#include "runtime/locations.h"
 
 #include <cstdlib>
 #include <filesystem>
@@ -35,22 +35,36 @@ std::vector<fs::path> entries_of(const fs::path& folder, std::string_view beginn
 
 fs::path path_in(const char* variable) { return std::getenv(variable) != nullptr ? std::getenv(variable) : ""; }
 
+struct PythonPackage {
+  const char* name;
+  const char* variable;  // our own package knows best which one its user imports, and says so here
+  const char* folder;
+  const char* library;  // a version may follow
+};
+
+std::vector<std::string> libraries_of(const PythonPackage& package) {
+  std::vector<fs::path> places{path_in(package.variable)};
+  for (const fs::path& prefix : {path_in("VIRTUAL_ENV"), own_prefix(), path_in("CONDA_PREFIX")}) {
+    for (const fs::path& python : entries_of(prefix / "lib", "python3")) {
+      for (const char* site : {"site-packages", "dist-packages"}) places.push_back(python / site / package.name);
+    }
+  }
+  std::vector<std::string> paths;
+  for (const fs::path& place : places) {
+    for (const fs::path& library : entries_of(place / package.folder, package.library)) paths.push_back(library);
+  }
+  return paths;
+}
+
 }  // namespace
 
 std::string worker_path() { return installed("libexec/onnxsmith-runtime", ONNXSMITH_WORKER); }
 
-std::vector<std::string> runtime_paths() {
-  // The Python package knows best which onnxruntime its user imports.
-  std::vector<fs::path> packages{path_in("ONNXSMITH_RUNTIME_PACKAGE")};
-  for (const fs::path& prefix : {path_in("VIRTUAL_ENV"), own_prefix(), path_in("CONDA_PREFIX")}) {
-    for (const fs::path& python : entries_of(prefix / "lib", "python3")) {
-      for (const char* site : {"site-packages", "dist-packages"}) packages.push_back(python / site / "onnxruntime");
-    }
-  }
-  std::vector<std::string> paths;
-  for (const fs::path& package : packages) {
-    for (const fs::path& library : entries_of(package / "capi", "libonnxruntime.so")) paths.push_back(library);
-  }
+std::vector<std::string> library_paths(EngineKind kind) {
+  if (kind == EngineKind::openvino)
+    return libraries_of({"openvino", "ONNXSMITH_OPENVINO_PACKAGE", "libs", "libopenvino_c.so"});
+  std::vector<std::string> paths =
+      libraries_of({"onnxruntime", "ONNXSMITH_RUNTIME_PACKAGE", "capi", "libonnxruntime.so"});
   paths.push_back(installed("lib/onnxsmith/libonnxruntime.so", ONNXSMITH_RUNTIME));
   return paths;
 }

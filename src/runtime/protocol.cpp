@@ -1,4 +1,4 @@
-#include "runtime/ort/protocol.h"
+#include "runtime/protocol.h"
 
 #include <cstring>
 #include <stdexcept>
