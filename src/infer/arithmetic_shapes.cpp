@@ -101,7 +101,7 @@ std::optional<Shape> attention_shape(const Node& node, size_t output, Facts& fac
     const char* name = slot == 0 ? "q_num_heads" : "kv_num_heads";
     const std::int64_t heads = node.integer(name, 0);
     if (heads < 1 || heads > INT32_MAX) {
-      facts.contradict(fmt::format("{} must be from 1 to {}", name, INT32_MAX));
+      if (facts.problem.empty()) facts.contradict(fmt::format("{} must be from 1 to {}", name, INT32_MAX));
       return Shape(4);
     }
     return Shape{shape[0], heads, shape[1], floor_div(shape[2], heads)};
