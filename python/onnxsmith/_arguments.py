@@ -72,6 +72,7 @@ SWITCHES = {
     "strict",
     "time",
     "value_info",
+    "last_token_logits",
     "weights_only",
 }
 # How to spell each value of a dict.
