@@ -15,6 +15,10 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Fused multiply-adds would make folded weights depend on the machine.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # As on x86-64, so that bytes compare alike.
+  add_compile_options(-fsigned-char)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
@@ -54,7 +58,11 @@ set_source_files_properties(src/tensor/kernels.cpp src/tensor/float_kernels.cpp 
   src/quantize/tile_kernels.cpp src/quantize/linear_algebra.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # What the library shares with the runtime worker, which must not load a second protobuf.
-folder_sources(support_sources base platform tensor)
+set(system_folder platform/posix)
+if(WIN32)
+  set(system_folder platform/windows)
+endif()
+folder_sources(support_sources base platform ${system_folder} tensor)
 include(cmake/embed.cmake)
 file(GLOB embedded_files CONFIGURE_DEPENDS src/ops/tables/* src/targets/tables/* src/cli/page/*)
 embed_texts(${PROJECT_BINARY_DIR}/embedded_texts.inc ${embedded_files})
@@ -145,6 +153,9 @@ set_target_properties(onnxsmith_support ${worker_support} onnxsmith_worker onnxs
   PROPERTIES UNITY_BUILD_MODE GROUP)
 set(CMAKE_UNITY_BUILD OFF)
 
+if(WIN32)
+  include(cmake/windows.cmake)
+endif()
 include(cmake/install.cmake)
 
 if(ONNXSMITH_BUILD_TESTS)

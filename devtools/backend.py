@@ -20,7 +20,7 @@ def build_wheel(
     wheel_directory: str, config_settings: dict[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
     if sys.platform != "linux":
-        sys.exit("error: onnxsmith supports only Linux.")
+        sys.exit("error: onnxsmith builds only on Linux. For Windows, install the wheel of a release.")
     prefix = environment.provision(with_test_tools=False)
     settings = environment.cmake_settings(prefix) | {"ONNXSMITH_BUILD_TESTS": "OFF", "ONNXSMITH_BUNDLE_FROM": prefix}
     variables = environment.variables(prefix) | {

@@ -55,8 +55,14 @@ def copy_conda_licences(libraries: set[Path], toolchain: Path, folder: Path) -> 
             shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
         elif not package["name"].startswith(("libgcc", "libstdcxx")):
             sys.exit(f"error: {package['name']} has no licence in the package cache. Remove {toolchain} and retry.")
-    # GCC's runtime libraries keep theirs here.
-    shutil.copytree(toolchain / "share" / "licenses", folder, dirs_exist_ok=True)
+
+
+def copy_other_licences(toolchain: Path, runtime_library: Path, folder: Path) -> None:
+    """Those of the libraries that were built from source, and of ONNX Runtime."""
+    for path in toolchain.glob("*-LICENSE"):
+        shutil.copy(path, folder)
+    for name in ("LICENSE", "ThirdPartyNotices.txt"):
+        shutil.copy(runtime_library.parent.parent / name, folder / f"onnxruntime-{name}")
 
 
 def main(installed: Path, toolchain: Path) -> None:
@@ -66,9 +72,9 @@ def main(installed: Path, toolchain: Path) -> None:
     originals = copy_libraries([*installed.glob("bin/*"), *installed.glob("libexec/*")], toolchain, libraries)
     if environment.is_conda(toolchain):
         copy_conda_licences(originals, toolchain, licences)
-    shutil.copy(toolchain / "onnx-LICENSE", licences)
-    for name in ("LICENSE", "ThirdPartyNotices.txt"):
-        shutil.copy(next(toolchain.glob(f"lib/*/*/onnxruntime/{name}")), licences / f"onnxruntime-{name}")
+        # GCC's runtime libraries keep theirs here.
+        shutil.copytree(toolchain / "share" / "licenses", licences, dirs_exist_ok=True)
+    copy_other_licences(toolchain, (toolchain / "lib" / "libonnxruntime.so").resolve(), licences)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import subprocess
 import sys
@@ -9,6 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from devtools import environment, onnx_libraries, tidy
+from devtools.cross import emulation, macos
+from devtools.cross.toolchains import PLATFORMS, Toolchain
+from devtools.cross.wheels import CrossBuild
 from devtools.environment import ROOT
 
 
@@ -54,6 +58,16 @@ def sources(*patterns: str) -> list[Path]:
     return sorted(path for folder in folders for pattern in patterns for path in (ROOT / folder).rglob(pattern))
 
 
+def platform_among(arguments: list[str], choices: list[str]) -> tuple[str | None, list[str]]:
+    """The value of --platform, and the other arguments."""
+    parser = argparse.ArgumentParser(prog="./dev", add_help=False, allow_abbrev=False)
+    parser.add_argument("--platform", choices=choices)
+    given, others = parser.parse_known_args(arguments)
+    if given.platform and environment.takes_system_route():
+        sys.exit("error: building for another platform needs x86-64 and ONNXSMITH_TOOLCHAIN=conda.")
+    return given.platform, others
+
+
 def build(workspace: Workspace, _: list[str]) -> None:
     """build build/release/bin/onnxsmith"""
     workspace.build("onnxsmith_cli")
@@ -66,7 +80,16 @@ def run(workspace: Workspace, arguments: list[str]) -> None:
 
 
 def test(workspace: Workspace, arguments: list[str]) -> None:
-    """build and run all tests; with arguments, only pytest runs, and takes them; --sanitize for ASan and UBSan"""
+    """build and run all tests; with arguments, only pytest runs, and takes them; --sanitize for ASan and UBSan;
+    --platform windows, linux-aarch64 or macos for another platform"""
+    platform, arguments = platform_among(arguments, [*PLATFORMS, "macos"])
+    if platform == "macos":
+        macos.compile_platform_layer(workspace.prefix)
+        return
+    if platform:
+        workspace.build("onnxsmith_cli")
+        emulation.test(CrossBuild(Toolchain(PLATFORMS[platform], workspace.prefix)), workspace.tool, arguments)
+        return
     if "--sanitize" in arguments:
         workspace, arguments = Workspace(is_sanitized=True), [each for each in arguments if each != "--sanitize"]
     workspace.build("all")
@@ -102,8 +125,14 @@ def reformat(workspace: Workspace, _: list[str]) -> None:
     workspace.call("ruff", "format", "--quiet")
 
 
-def wheel(workspace: Workspace, _: list[str]) -> None:
-    """build a self-contained wheel into dist/"""
+def wheel(workspace: Workspace, arguments: list[str]) -> None:
+    """build a self-contained wheel into dist/; --platform windows or linux-aarch64 for another platform"""
+    platform, others = platform_among(arguments, list(PLATFORMS))
+    if others:
+        sys.exit(f"error: ./dev wheel takes only --platform, and not {others[0]}.")
+    if platform:
+        CrossBuild(Toolchain(PLATFORMS[platform], workspace.prefix)).wheel(ROOT / "dist")
+        return
     workspace.call("python", "-m", "pip", "wheel", "--no-deps", "--wheel-dir", ROOT / "dist", ROOT)
 
 

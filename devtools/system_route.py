@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from devtools.cross import debian
+
 DEBIAN_PACKAGES = [
     "g++",
     "libabsl-dev",
@@ -32,11 +34,8 @@ RUNTIME_HEADERS = "onnxruntime-cpp=1.24.2=*cpu"
 
 def require_debian_packages() -> None:
     """On other distributions, CMake says what is missing."""
-    if not shutil.which("dpkg"):
-        return
-    missing = [name for name in DEBIAN_PACKAGES if subprocess.run(["dpkg", "-s", name], capture_output=True).returncode]
-    if missing:
-        sys.exit(f"error: the system toolchain lacks packages. Install them with\n  apt install {' '.join(missing)}")
+    if shutil.which("dpkg"):
+        debian.require(DEBIAN_PACKAGES)
 
 
 def install(prefix: Path, variables: dict[str, str]) -> None:
@@ -54,5 +53,6 @@ def install(prefix: Path, variables: dict[str, str]) -> None:
         if headers := os.environ.get("ONNXRUNTIME_INCLUDE_DIR"):
             shutil.copytree(headers, prefix / "include" / "onnxruntime")
         elif not Path("/usr/include/onnxruntime").exists():
-            call(python, Path(__file__).with_name("rattler_install.py"), "--alone", folder / "x86", RUNTIME_HEADERS)
+            installer = Path(__file__).with_name("rattler_install.py")
+            call(python, installer, "--alone", "--platform", "linux-64", folder / "x86", RUNTIME_HEADERS)
             shutil.copytree(folder / "x86" / "include" / "onnxruntime", prefix / "include" / "onnxruntime")

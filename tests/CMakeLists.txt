@@ -9,6 +9,14 @@ add_executable(onnxsmith_tests ${unit_tests})
 target_compile_definitions(onnxsmith_tests PRIVATE ONNXSMITH_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(onnxsmith_tests PRIVATE onnxsmith_fuzz_targets hwy::hwy GTest::gtest_main)
 
+if(WIN32)
+  add_manifest(onnxsmith_tests)
+endif()
+# The rest is for this machine's own tests.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 # Compiled in every build, so that the linters see it. Only a sanitized one has libFuzzer to link it with.
 add_library(onnxsmith_fuzz_entry OBJECT fuzz/entry.cpp fuzz/model_mutator.cpp)
 target_link_libraries(onnxsmith_fuzz_entry PUBLIC onnxsmith_fuzz_targets ONNX::onnx ONNX::onnx_proto)

@@ -40,10 +40,27 @@ def test_a_folder_includes_only_those_above_it():
     ("header", "allowed"),
     [
         (r"onnx/|google/", {"format", "ops"}),
-        (r"sys/|unistd|fcntl|dlfcn|spawn", {"platform"}),
         ("onnxruntime", {"runtime"}),
     ],
 )
-def test_costly_and_system_headers_stay_in_their_folders(header, allowed):
+def test_costly_headers_stay_in_their_folders(header, allowed):
     users = {layer_of(path) for path in SOURCES if re.search(f"#include <({header})", path.read_text())}
     assert users == allowed
+
+
+@pytest.mark.parametrize(
+    ("header", "allowed"),
+    [
+        (r"sys/|unistd|dlfcn|spawn|poll|sched|malloc|mach-o", {"posix"}),
+        (r"windows\.h|io\.h", {"windows"}),
+        (r"fcntl|csignal", {"posix", "windows"}),
+    ],
+)
+def test_system_headers_stay_in_the_folder_of_their_system(header, allowed):
+    users = {path.parent for path in SOURCES if re.search(f"#include <({header})", path.read_text())}
+    assert users == {ROOT / "src" / "platform" / name for name in allowed}
+
+
+def test_only_the_platform_layer_asks_which_system_it_is_compiled_for():
+    asking = {layer_of(path) for path in SOURCES if re.search("_WIN32|__APPLE__|__linux__|__GLIBC__", path.read_text())}
+    assert asking == {"platform"}

@@ -37,11 +37,13 @@ def main(arguments: list[str]) -> int:
         if texts:
             model = model_among(kept)
             kept[1:1] = [f"{FLAG}={file}" for file in sample_files(texts, model, lambda: input_types(model), scratch)]
-        status = subprocess.run([executable(), *kept], env=environment(), check=False).returncode
+        # On Ctrl-C, leaving this block waits for the tool to clean up, where subprocess.run would kill it.
+        with subprocess.Popen([executable(), *kept], env=environment()) as child:
+            status = child.wait()
     return status if status >= 0 else 128 - status
 
 
-if __name__ == "__main__":
+def command() -> None:
     try:
         sys.exit(main(sys.argv[1:]))
     except Error as error:
@@ -49,3 +51,7 @@ if __name__ == "__main__":
         sys.exit(2 if isinstance(error, UsageError) else 3)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+if __name__ == "__main__":
+    command()

@@ -24,8 +24,9 @@ Functions = Mapping[bytes, MeasureFunction]
 def executable() -> str:
     if chosen := os.environ.get("ONNXSMITH_EXECUTABLE"):
         return chosen
-    # After `pip install --target`, the recorded paths do not hold.
-    candidates = [Path(__file__).parent.parent / "bin" / "onnxsmith"]
+    # The first is that of Windows. After `pip install --target`, the recorded paths do not hold.
+    package = Path(__file__).parent
+    candidates = [package / "bin" / "onnxsmith.exe", package.parent / "bin" / "onnxsmith"]
     for distribution in importlib.metadata.distributions(name="onnxsmith"):
         candidates += [
             Path(file.locate()) for file in distribution.files or [] if file.parts[-2:] == ("bin", "onnxsmith")
@@ -46,6 +47,12 @@ def environment() -> dict[str, str]:
     return variables
 
 
+def hang_up(lifeline: IO[bytes]) -> None:
+    """The tool then removes its temporary files and ends. On Windows, terminate() would leave it no time for that."""
+    with suppress(OSError):
+        lifeline.close()
+
+
 def converse(child: subprocess.Popen[bytes], lifeline: IO[bytes], functions: Functions) -> tuple[bytes, bytes]:
     """Like communicate(), but answers the requests for a measure that come before the report."""
     assert child.stdout is not None and child.stderr is not None
@@ -58,7 +65,7 @@ def converse(child: subprocess.Popen[bytes], lifeline: IO[bytes], functions: Fun
             return line + child.stdout.read(), said.result()
         except BaseException:
             # The pool waits for the end of stderr.
-            child.terminate()
+            hang_up(lifeline)
             raise
 
 
@@ -76,17 +83,12 @@ def exchange(arguments: list[bytes], functions: Functions | None = None) -> tupl
         assert lifeline is not None
         try:
             # A tool that has failed already says why on stderr.
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 lifeline.write(b"%d\n" % len(request) + request)
                 lifeline.flush()
             stdout, stderr = converse(child, lifeline, functions) if functions else child.communicate()
-        except BaseException:
-            # Asked to end, it removes its temporary files first.
-            child.terminate()
-            raise
         finally:
-            with suppress(BrokenPipeError):
-                lifeline.close()
+            hang_up(lifeline)
             child.wait()
     return child.returncode, stdout, stderr
 

@@ -9,6 +9,7 @@
 #include "cli/measure_caller.h"
 #include "cli/terminal.h"
 #include "cli/typed_arguments.h"
+#include "platform/folder.h"
 #include "platform/system.h"
 
 namespace onnxsmith::cli {
@@ -68,7 +69,11 @@ class Flags {
   }
 
   CLI::Option* paths(const char* name, std::vector<std::filesystem::path>& values, const char* help) {
-    return repeated(name, [&values](const Texts& given) { values.assign(given.begin(), given.end()); }, "PATH", help);
+    const auto take = [&values](const Texts& given) {
+      for (const std::string& each : given)
+        std::ranges::copy(with_wildcards_expanded(each), std::back_inserter(values));
+    };
+    return repeated(name, take, "PATH", help);
   }
 
   CLI::Option* names(const char* name, Texts& values, const char* type, const char* help) {

@@ -7,6 +7,7 @@
 #include "cli/outcome.h"
 #include "cli/terminal.h"
 #include "platform/caller.h"
+#include "platform/console.h"
 #include "platform/signals.h"
 
 namespace onnxsmith::cli {
@@ -41,6 +42,7 @@ int run_program(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   onnxsmith::install_signal_handlers();
+  onnxsmith::prepare_standard_streams();
   const int status = onnxsmith::cli::run_program(argc, argv);
 #ifndef ONNXSMITH_SANITIZE
   // Taking those schemas apart again would only cost time. The leak check needs an ordinary exit.

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "platform/system.h"
+#include "platform/console.h"
 
 namespace onnxsmith::cli {
 

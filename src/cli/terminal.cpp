@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "platform/system.h"
+#include "platform/console.h"
 
 namespace onnxsmith::cli {
 namespace {

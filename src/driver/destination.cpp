@@ -113,7 +113,7 @@ void Destination::mention_unread_data(std::vector<fs::path> old_data, OptimizeRe
                   old_data.size() > 1 ? " and " + counted(old_data.size() - 1, "more data file") : ""));
 }
 
-void Destination::publish(StagedModel& staged, OptimizeReport& report) {
+void Destination::publish(StagedModel& staged, OptimizeReport& report, const std::function<void()>& let_go) {
   const FolderLock lock(folder_of(path_));
   if (const FileStamp found = FileStamp::of(path_); found != earlier_ && found != FileStamp()) {
     fail_output(
@@ -126,9 +126,8 @@ void Destination::publish(StagedModel& staged, OptimizeReport& report) {
   std::vector<fs::path> old_data = data_files_of(path_);
   std::erase_if(old_data,
                 [&](const fs::path& path) { return staged.has_data_file() && entry_of(path) == entry_of(data_path); });
-  staged.publish(data_path);
+  report.after.bytes = staged.publish(data_path, let_go);
   report.written = true;
-  report.after.bytes = staged.size();
 
   mention_unread_data(std::move(old_data), report);
   const std::vector<fs::path> leftovers = neighbours_.take_leftovers(folder_of(path_));

@@ -28,7 +28,7 @@ class Destination {
 
   // Adds to the report what the user should know of the files around it.
   // Throws an output error if another process has written there meanwhile.
-  void publish(StagedModel& staged, OptimizeReport& report);
+  void publish(StagedModel& staged, OptimizeReport& report, const std::function<void()>& let_go);
 
  private:
   void require_no_reader();

@@ -97,11 +97,20 @@ class Job {
     }
     require_unchanged_input();
     require_acceptable();
-    if (!options_.dry_run) destination_->publish(*staged_, report_);
+    if (!options_.dry_run) destination_->publish(*staged_, report_, [this] { let_go_of_files(); });
     return std::move(report_);
   }
 
  private:
+  void let_go_of_files() {
+    pipeline_.reset();
+    baseline_.reset();
+    work_.reset();
+    simplified_.reset();
+    input_.repaired.reset();
+    input_ = {};
+  }
+
   void make_result() {
     read();
     if (is_verifying() || options_.time || runs_to_quantize(options_)) {

@@ -36,23 +36,23 @@ std::uint64_t parse_position(std::string_view tensor_name, std::string_view key,
 
 const std::shared_ptr<const MappedFile>& ExternalData::open(const std::string& location) {
   const fs::path relative = fs::path(location).lexically_normal();
-  if (const auto known = files_.find(relative); known != files_.end()) return known->second;
-  if (relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != std::string::npos) {
+  if (const auto known = files_.find(relative.string()); known != files_.end()) return known->second;
+  if (relative.has_root_path() || *relative.begin() == ".." || location.find('\0') != std::string::npos) {
     refuse_escape(location);
   }
 
   std::error_code error;
-  const fs::path given_folder = fs::canonical(folder_of(model_path_), error);
-  const fs::path linked_folder = fs::canonical(model_path_, error).parent_path();
-  fs::path path = fs::canonical(given_folder / relative, error);
-  if (error) path = fs::canonical(linked_folder / relative, error);
+  const fs::path given_folder = real_path(folder_of(model_path_), error);
+  const fs::path linked_folder = real_path(model_path_, error).parent_path();
+  fs::path path = real_path(given_folder / relative, error);
+  if (error) path = real_path(linked_folder / relative, error);
   if (error) {
     fail_input("the external data file {} is missing: {}\nThe model keeps its weights there. Put it at {}.",
                quote(location), error.message(), quote((folder_of(model_path_) / relative).string()));
   }
   if (!lies_within(path, given_folder) && !lies_within(path, linked_folder)) refuse_escape(location);
   auto file = std::make_shared<const MappedFile>(path);
-  return files_[relative] = std::move(file);
+  return files_[relative.string()] = std::move(file);
 }
 
 FileRange ExternalData::locate(std::string_view tensor_name, const std::vector<std::string_view>& entries,

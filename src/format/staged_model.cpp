@@ -25,7 +25,7 @@ StagedModel::StagedModel(Model& model, fs::path destination, Storage storage)
     text_ = std::move(printed.text);
     dropped_notes_ = printed.dropped_notes;
   } else if (storage == Storage::binary_with_data_file || is_too_large) {
-    encoded_ = encode_model(model, data_path_of(destination_).filename());
+    encoded_ = encode_model(model, data_path_of(destination_).filename().string());
     if (encoded_.message.size() > kMaxMessageBytes) {
       fail_output("the graph is over protobuf's limit of 2 GiB even without its large weights\nSplit the model up.");
     }
@@ -58,7 +58,7 @@ void StagedModel::write(const ModelAccess& access, const std::function<void(doub
     // The model itself is written once the name of its data is settled.
     encoded_.write_data(create(data_, access.data), report);
     data_->finish();
-    encode_model(model_, data_->path().filename()).message.write_to(create(stand_in_, access.model));
+    encode_model(model_, data_->path().filename().string()).message.write_to(create(stand_in_, access.model));
   } else {
     encoded_.message.write_to(create(file_, access.model), report);
   }
@@ -66,12 +66,20 @@ void StagedModel::write(const ModelAccess& access, const std::function<void(doub
   if (stand_in_) stand_in_->finish();
 }
 
-void StagedModel::publish(const fs::path& data_path) {
+std::uint64_t StagedModel::publish(const fs::path& data_path, const std::function<void()>& let_go) {
   if (data_) {
-    if (data_path != data_path_of(destination_)) encoded_ = encode_model(model_, data_path.filename());
+    if (data_path != data_path_of(destination_)) encoded_ = encode_model(model_, data_path.filename().string());
     encoded_.message.write_to(create(file_, access_.model));
     file_->finish();
   }
+  const std::uint64_t bytes = size();
+  encoded_ = {};
+  let_go();
+  rename_all(data_path);
+  return bytes;
+}
+
+void StagedModel::rename_all(const fs::path& data_path) {
   std::error_code ignored;
   const bool replaces_model = fs::exists(destination_, ignored);
   const bool replaces_data = data_ && fs::exists(data_path, ignored);

@@ -39,10 +39,13 @@ class StagedModel {
 
   // Wherever the process dies or the power fails, a destination that held a model holds that one with its data, or
   // the new one with its data. `data_path` is beside the destination, and counts only if there is a data file.
-  void publish(const std::filesystem::path& data_path);
+  // Windows replaces no file that is mapped, so `let_go` must drop the model, and whatever else maps the old files.
+  // Returns the size, and is the last call.
+  std::uint64_t publish(const std::filesystem::path& data_path, const std::function<void()>& let_go);
 
  private:
   TemporaryFile& create(std::optional<TemporaryFile>& file, const std::optional<FileAccess>& access) const;
+  void rename_all(const std::filesystem::path& data_path);
   void replace_pair(const std::filesystem::path& data_path);
 
   Model& model_;

@@ -1,11 +1,10 @@
 #include "platform/block_cache.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <new>
+
+#include "platform/system.h"
 
 namespace onnxsmith {
 namespace {
@@ -19,11 +18,7 @@ size_t rounded_up(size_t size, size_t unit) { return (size + unit - 1) / unit * 
 
 void* BlockCache::allocate(size_t size) {
   if (size > PTRDIFF_MAX) throw std::bad_alloc();
-  if (size < 2 * kHugePage) {
-    void* small = std::aligned_alloc(kAlignment, rounded_up(size + 1, kAlignment));
-    if (small == nullptr) throw std::bad_alloc();
-    return small;
-  }
+  if (size < 2 * kHugePage) return operator new(rounded_up(size + 1, kAlignment), std::align_val_t{kAlignment});
   size = rounded_up(size, kHugePage);
   const std::scoped_lock lock(mutex_);
   void* start = nullptr;
@@ -32,9 +27,8 @@ void* BlockCache::allocate(size_t size) {
     freed_.erase(same);
   } else {
     unmap_oldest(size);
-    start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-    madvise(start, size, MADV_HUGEPAGE);
+    start = allocate_pages(size);
+    if (start == nullptr) throw std::bad_alloc();
   }
   used_[start] = size;
   return start;
@@ -43,7 +37,7 @@ void* BlockCache::allocate(size_t size) {
 void BlockCache::release(void* block) {
   const std::scoped_lock lock(mutex_);
   const auto large = used_.find(block);
-  if (large == used_.end()) return std::free(block);
+  if (large == used_.end()) return operator delete(block, std::align_val_t{kAlignment});
   freed_.push_back({block, large->second});
   used_.erase(large);
 }
@@ -55,7 +49,7 @@ void BlockCache::trim() {
 
 void BlockCache::unmap_oldest(size_t bytes) {
   for (size_t unmapped = 0; unmapped < bytes && !freed_.empty(); freed_.erase(freed_.begin())) {
-    munmap(freed_.front().start, freed_.front().size);
+    free_pages(freed_.front().start, freed_.front().size);
     unmapped += freed_.front().size;
   }
 }

@@ -1,16 +1,14 @@
 #include "platform/caller.h"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <condition_variable>
-#include <csignal>
 #include <iostream>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "base/text.h"
+#include "platform/console.h"
+#include "platform/signals.h"
 
 namespace onnxsmith {
 
@@ -41,15 +39,12 @@ std::optional<std::vector<std::string>> read_arguments_from_stdin() {
 void terminate_with_stdin() {
   inbox = new Inbox;
   std::thread([] {
-    // Not through a stream, whose lock would hold up the flushing at exit.
-    char byte = 0;
-    for (ssize_t count = 1; count > 0 || (count < 0 && errno == EINTR);) {
-      count = read(STDIN_FILENO, &byte, 1);
+    while (const std::optional<char> byte = read_byte_from_stdin()) {
       const std::scoped_lock lock(inbox->mutex);
-      if (count > 0) inbox->text += byte;
+      inbox->text += *byte;
       inbox->has_line.notify_one();
     }
-    kill(getpid(), SIGTERM);
+    interrupt_self();
   }).detach();
 }
 

@@ -22,7 +22,6 @@ class Channel {
   std::optional<std::string> receive(Deadline deadline = Deadline::max());
 
  private:
-  bool wait_for(short event, Deadline deadline);
   bool send_bytes(std::string_view bytes, Deadline deadline);
   bool receive_bytes(char* bytes, size_t size, Deadline deadline);
 
@@ -42,13 +41,16 @@ class ChildProcess {
 
   struct Ending {
     std::string description;
-    bool was_killed = false;  // by a signal that no fault of its own raises
+    bool was_killed = false;  // from outside, and not for a fault of its own
   };
   // Kills the child if it still runs.
   Ending stop();
 
  private:
   int pid_ = 0;
+  // On Windows. The child ends when the last handle of its job is closed.
+  Descriptor job_;
+  Descriptor process_;
   Channel channel_;
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "platform/descriptor.h"
 
@@ -19,6 +20,7 @@ struct FileAccess {
   std::uint32_t mode = 0;
   std::uint32_t owner = 0;
   std::uint32_t group = 0;
+  std::string access_list;  // on Windows, in place of those
 };
 
 }  // namespace onnxsmith

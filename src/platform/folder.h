@@ -11,6 +11,14 @@ namespace onnxsmith {
 // The folder that holds `path`; "." for a bare name.
 std::filesystem::path folder_of(const std::filesystem::path& path);
 
+// Absolute, with every link resolved. It must exist.
+std::filesystem::path real_path(const std::filesystem::path& path, std::error_code& error);
+// What a link holds. Nothing for any other entry.
+std::optional<std::filesystem::path> link_target(const std::filesystem::path& entry);
+// The files that a pattern with * or ? in its last part names, on a system whose shell leaves that to the program.
+// Otherwise, or if there are none, the path itself.
+std::vector<std::filesystem::path> with_wildcards_expanded(const std::filesystem::path& path);
+
 // Two paths with the same result name one entry of one folder. The entry need not exist, and may be a link.
 std::filesystem::path entry_of(const std::filesystem::path& path);
 

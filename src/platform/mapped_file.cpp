@@ -1,16 +1,11 @@
 #include "platform/mapped_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <mutex>
 #include <vector>
 
 #include "base/fail.h"
-#include "platform/system.h"
+#include "platform/file_calls.h"
 
 namespace onnxsmith {
 namespace {
@@ -27,7 +22,7 @@ class ResidentWindows {
     std::erase_if(windows_, [&](std::string_view other) { return other.data() == window.data(); });
     windows_.push_back(window);
     if (windows_.size() <= kResidentWindows) return;
-    madvise(const_cast<char*>(windows_.front().data()), windows_.front().size(), MADV_DONTNEED);
+    native::release_pages(windows_.front());
     windows_.erase(windows_.begin());
   }
 
@@ -48,36 +43,33 @@ ResidentWindows& resident_windows() {
   return windows;
 }
 
-// Without O_NONBLOCK, opening a named pipe waits for a writer.
-Descriptor open_for_reading(const std::string& path) {
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-}
-
 }  // namespace
 
-MappedFile::MappedFile(std::string path) : path_(std::move(path)) {
-  const Descriptor file = open_for_reading(path_);
-  struct stat status{};
-  if (!file || fstat(file.number(), &status) != 0) {
-    fail_input("cannot open {}: {}\nCheck the path and its permissions.", quote(path_), last_system_error());
+MappedFile::MappedFile(const std::filesystem::path& path) : path_(path.string()) {
+  const Descriptor file = native::open_for_reading(path);
+  const std::optional<native::FileStatus> status = native::status_of(file);
+  if (!status) {
+    const std::error_code error = native::last_error();
+    fail_input("cannot open {}: {}\nCheck the path and its permissions.", quote(path_), error.message());
   }
-  if (!S_ISREG(status.st_mode)) {
+  if (!status->is_regular) {
     fail_input("{} is not a regular file\nGive the path of a file on disk; pipes cannot be mapped.", quote(path_));
   }
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
-  if (status.st_size == 0) return;
-  const void* address = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (address == MAP_FAILED) {
-    fail_input("cannot map {}: {}\nCopy it to a local disk, or raise `ulimit -v`.", quote(path_), last_system_error());
+  device_ = status->device;
+  inode_ = status->stamp.inode;
+  if (status->stamp.size == 0) return;
+  const char* address = native::map_file(file, status->stamp.size);
+  if (address == nullptr) {
+    const std::error_code error = native::last_error();
+    fail_input("cannot map {}: {}\nCopy it to a local disk, or raise `ulimit -v`.", quote(path_), error.message());
   }
-  bytes_ = {static_cast<const char*>(address), static_cast<size_t>(status.st_size)};
+  bytes_ = {address, static_cast<size_t>(status->stamp.size)};
 }
 
 MappedFile::~MappedFile() {
   if (bytes_.empty()) return;
   resident_windows().forget(bytes_);
-  munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  native::unmap_file(bytes_);
 }
 
 void MappedFile::touch(std::string_view part) const {
@@ -95,10 +87,9 @@ std::string_view MappedFile::view(std::uint64_t offset, std::uint64_t size) cons
 }
 
 Descriptor MappedFile::reopen() const {
-  Descriptor file = open_for_reading(path_);
-  struct stat status{};
-  if (!file || fstat(file.number(), &status) != 0) return Descriptor();
-  return status.st_dev == device_ && status.st_ino == inode_ ? std::move(file) : Descriptor();
+  Descriptor file = native::open_for_reading(path_);
+  const std::optional<native::FileStatus> status = native::status_of(file);
+  return status && status->device == device_ && status->stamp.inode == inode_ ? std::move(file) : Descriptor();
 }
 
 }  // namespace onnxsmith

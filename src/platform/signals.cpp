@@ -1,14 +1,16 @@
 #include "platform/signals.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
-#include <csignal>
+#include <chrono>
+#include <cstdlib>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "onnxsmith/error.h"
+#include "platform/file_calls.h"
+#include "platform/interruption.h"
 
 namespace onnxsmith {
 namespace {
@@ -17,56 +19,41 @@ namespace {
 std::array<std::atomic<const char*>, 1024> temporary_files;
 std::atomic<int> open_sections = 0;
 std::atomic<int> pending_signal = 0;
+std::atomic<bool> tells_of_signal = true;
 thread_local int own_open_sections = 0;
 
 void clean_up_and_say(std::string_view message) {
   for (const auto& slot : temporary_files) {
-    if (const char* path = slot.load()) unlink(path);
+    if (const char* path = slot.load()) native::remove_file(path);
   }
   // A folder can only go after those within it.
   for (bool has_removed = true; std::exchange(has_removed, false);) {
     for (const auto& slot : temporary_files) {
-      if (const char* path = slot.load()) has_removed = rmdir(path) == 0 || has_removed;
+      if (const char* path = slot.load()) has_removed = native::remove_empty_folder(path) || has_removed;
     }
   }
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-}
-
-void on_interrupt(int number) {
-  pending_signal = number;
-  if (open_sections > 0) return;
-  // A reader that has seen enough, such as `head`, is no cause for a message.
-  clean_up_and_say(number == SIGPIPE ? "" : "\ninterrupted: no file was left half-written\n");
-  std::signal(number, SIG_DFL);
-  std::raise(number);
+  native::write_to_stderr(message);
 }
 
 void close_section() {
-  if (--open_sections == 0 && pending_signal != 0) on_interrupt(pending_signal);
-}
-
-void on_bus_error(int /*number*/) {
-  clean_up_and_say(
-      "\nerror: an input file was cut short or became unreadable while in use\n"
-      "Nothing was written. Run again once nothing else is writing it.\n");
-  _exit(static_cast<int>(ErrorKind::input));
-}
-
-void handle(int number, void (*handler)(int)) {
-  struct sigaction action{};
-  sigaction(number, nullptr, &action);
-  if (action.sa_handler == SIG_IGN) return;  // as nohup asks
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
-  sigaction(number, &action, nullptr);
+  if (--open_sections == 0 && pending_signal != 0) native::on_interrupt(pending_signal, tells_of_signal);
 }
 
 }  // namespace
 
-void install_signal_handlers() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) handle(number, on_interrupt);
-  handle(SIGBUS, on_bus_error);
-  handle(SIGXFSZ, SIG_IGN);
+void native::on_interrupt(int number, bool says_so) {
+  tells_of_signal = says_so;
+  pending_signal = number;
+  if (open_sections > 0) return;
+  clean_up_and_say(says_so ? "\ninterrupted: no file was left half-written\n" : "");
+  end_by_interrupt(number);
+}
+
+void native::on_unreadable_input() {
+  clean_up_and_say(
+      "\nerror: an input file was cut short or became unreadable while in use\n"
+      "Nothing was written. Run again once nothing else is writing it.\n");
+  std::_Exit(static_cast<int>(ErrorKind::input));
 }
 
 RemovedOnSignal::RemovedOnSignal(std::string path) : path_(std::move(path)), slot_(0) {
@@ -86,7 +73,7 @@ UninterruptedSection::UninterruptedSection() {
   if (pending_signal == 0) return;
   // Another thread may have cleaned up already, so nothing new may begin.
   close_section();
-  while (true) pause();
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 UninterruptedSection::~UninterruptedSection() {

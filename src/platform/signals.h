@@ -9,6 +9,9 @@ namespace onnxsmith {
 // and makes a file-size limit an ordinary write error. For programs: the library leaves signals alone.
 void install_signal_handlers();
 
+// Ends the process as a request to terminate would.
+void interrupt_self();
+
 // While this lives, those handlers remove the file at `path`, or the folder if that leaves it empty.
 class RemovedOnSignal {
  public:

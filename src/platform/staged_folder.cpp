@@ -1,9 +1,8 @@
 #include "platform/staged_folder.h"
 
-#include <unistd.h>
-
 #include "base/fail.h"
 #include "base/text.h"
+#include "platform/file_calls.h"
 #include "platform/folder.h"
 
 namespace onnxsmith {
@@ -19,7 +18,7 @@ StagedFolder::StagedFolder(const fs::path& destination) {
     fail_output("the output {} exists, and is no empty folder\nRemove it, or choose another with -o.",
                 quote(destination.string()));
   for (unsigned number = 0; path_.empty() || fs::exists(path_, error); ++number)
-    path_ = destination_.parent_path() / fmt::format(".onnxsmith-{}-{}.folder", getpid(), number);
+    path_ = destination_.parent_path() / fmt::format(".onnxsmith-{}-{}.folder", native::process_id(), number);
   make_folder(path_);
 }
 
@@ -53,6 +52,8 @@ void StagedFolder::publish() {
   const UninterruptedSection section;
   std::error_code error;
   fs::rename(path_, destination_, error);
+  // Windows does not replace even an empty folder.
+  if (error && native::remove_empty_folder(destination_.string().c_str())) fs::rename(path_, destination_, error);
   require(error);
   removals_.clear();
   sync_folder(destination_.parent_path());

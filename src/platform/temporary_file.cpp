@@ -1,17 +1,10 @@
 #include "platform/temporary_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <cstdlib>
 
 #include "base/fail.h"
+#include "platform/file_calls.h"
 #include "platform/folder.h"
 #include "platform/system.h"
 
@@ -24,19 +17,13 @@ constexpr std::uint64_t kDirectBytes = std::uint64_t{1} << 16;
 
 constexpr std::string_view kNamePrefix = ".onnxsmith-";
 
-std::filesystem::path scratch_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
-
-std::string_view advice(int error) {
-  switch (error) {
-    case ENOSPC:
-    case EDQUOT: return "Free some space, or choose another place with -o.";
-    case EFBIG: return "Raise the file size limit (ulimit -f), or choose another file system with -o.";
-    case ENOENT: return "Create the folder, or choose another with -o.";
-    default: return "Choose another place with -o.";
-  }
+std::string_view advice(const std::error_code& error) {
+  if (is_out_of_space(error)) return "Free some space, or choose another place with -o.";
+  if (error == std::errc::file_too_large)
+    return "Raise the file size limit (ulimit -f), or choose another file system with -o.";
+  if (error == std::errc::no_such_file_or_directory) return "Create the folder, or choose another with -o.";
+  return is_held_by_another(error) ? "Close the program that has it open, or choose another name with -o."
+                                   : "Choose another place with -o.";
 }
 
 }  // namespace
@@ -53,20 +40,19 @@ void TemporaryFile::create(const std::filesystem::path& folder, bool is_private)
   static std::atomic<unsigned> counter = 0;
   const UninterruptedSection section;
   do {
-    path_ = folder / fmt::format("{}{}-{}.tmp", kNamePrefix, getpid(), counter++);
-    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666));
-  } while (!file_ && errno == EEXIST);
+    path_ = folder / fmt::format("{}{}-{}.tmp", kNamePrefix, native::process_id(), counter++);
+    file_ = native::create_new(path_, is_private);
+  } while (!file_ && native::last_error() == std::errc::file_exists);
   if (!file_) fail();
   removal_.emplace(path_.string());
-  flock(file_.number(), LOCK_SH | LOCK_NB);
 }
 
 TemporaryFile::~TemporaryFile() {
-  if (removal_) unlink(path_.c_str());
+  if (removal_) native::remove_file(path_.string().c_str());
 }
 
 void TemporaryFile::reserve(std::uint64_t bytes) {
-  if (bytes >= kBufferBytes) fallocate(file_.number(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes));
+  if (bytes >= kBufferBytes) native::reserve(file_, bytes);
 }
 
 void TemporaryFile::append(std::string_view bytes) {
@@ -81,14 +67,15 @@ void TemporaryFile::append(std::string_view bytes) {
 }
 
 void TemporaryFile::append(const FileRange& range) {
-  auto offset = static_cast<loff_t>(range.offset);
+  std::uint64_t offset = range.offset;
   std::uint64_t left = range.size;
   if (const Descriptor source = left >= kDirectBytes ? range.file->reopen() : Descriptor()) {
     flush();
     // Whatever stops this, such as two different file systems, the plain copy below goes on or reports.
     while (left > 0) {
-      const long copied = syscall(SYS_copy_file_range, source.number(), &offset, file_.number(), nullptr, left, 0);
-      if (copied <= 0) break;
+      const std::uint64_t copied = native::copy_some(source, offset, left, file_);
+      if (copied == 0) break;
+      offset += copied;
       left -= copied;
       size_ += copied;
     }
@@ -101,18 +88,18 @@ void TemporaryFile::append(const FileRange& range) {
 // Network file systems report a late write only on closing.
 void TemporaryFile::finish() {
   flush();
-  lock_ = Descriptor(fcntl(file_.number(), F_DUPFD_CLOEXEC, 0));
+  lock_ = native::keep_in_use(file_, path_);
   if (!lock_ || !file_.close()) fail();
 }
 
 void TemporaryFile::sync() {
-  // EINVAL is from a file system that has nothing to sync.
-  if (fsync(lock_.number()) != 0 && errno != EINVAL) fail();
+  if (!native::sync(lock_, path_)) fail();
 }
 
 void TemporaryFile::publish_as(const std::filesystem::path& path) {
-  if (rename(path_.c_str(), path.c_str()) != 0) fail();
+  if (!native::rename_over(path_, path)) fail();
   keep();
+  lock_.close();
 }
 
 void TemporaryFile::flush() {
@@ -122,24 +109,23 @@ void TemporaryFile::flush() {
 
 void TemporaryFile::write_all(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = write(file_.number(), bytes.data(), bytes.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0 && errno == EFAULT) {
+    const std::optional<std::uint64_t> written = native::write_some(file_, bytes);
+    if (!written && native::last_error() == std::errc::bad_address) {
       fail_input("an input file was cut short while in use\nRun again once nothing else is writing it.");
     }
-    if (written < 0) fail();
-    bytes.remove_prefix(written);
+    if (!written) fail();
+    bytes.remove_prefix(*written);
   }
 }
 
 void TemporaryFile::fail() const {
-  const int error = errno;
-  const std::string cause = last_system_error();
+  const std::error_code error = native::last_error();
+  const std::string cause = error.message();
   if (destination_.empty()) {
     fail_output(
-        "cannot write a temporary file in {}: {}\nNo existing file was harmed. Set TMPDIR to a folder with room for "
-        "the model.",
-        quote(folder_of(path_).string()), cause);
+        "cannot write a temporary file in {}: {}\nNo existing file was harmed. Set {} to a folder with room for the "
+        "model.",
+        quote(folder_of(path_).string()), cause, kScratchVariable);
   }
   fail_output("cannot write {}: {}\nNo existing file was harmed. {}", quote(destination_.string()), cause,
               advice(error));
@@ -149,12 +135,11 @@ bool is_temporary_name(const std::filesystem::path& path) { return path.filename
 
 std::vector<std::filesystem::path> abandoned_files(const std::filesystem::path& folder) {
   // Another thread may have made a file, and not locked it yet.
-  const std::string own_prefix = fmt::format("{}{}-", kNamePrefix, getpid());
+  const std::string own_prefix = fmt::format("{}{}-", kNamePrefix, native::process_id());
   std::vector<std::filesystem::path> found;
   for (const std::filesystem::path& path : entries_in(folder).value_or(std::vector<std::filesystem::path>())) {
     if (!is_temporary_name(path) || path.filename().string().starts_with(own_prefix)) continue;
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (file && flock(file.number(), LOCK_EX | LOCK_NB) == 0) found.push_back(path);
+    if (!native::is_in_use(path)) found.push_back(path);
   }
   return found;
 }

@@ -126,7 +126,8 @@ std::int32_t round_through(DType type, const float* source, size_t count, float*
 
 void scale(const char* source, size_t count, double factor, char* target) {
   size_t done = 0;
-#if HWY_HAVE_FLOAT64 && HWY_TARGET != HWY_SCALAR
+  // Without vectors, older releases of Highway turn infinity into the largest float.
+#if HWY_HAVE_FLOAT64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   const hn::ScalableTag<double> doubles;
   const hn::Rebind<float, decltype(doubles)> floats;
   const hn::Repartition<std::uint8_t, decltype(floats)> bytes;

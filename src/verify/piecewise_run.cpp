@@ -214,7 +214,7 @@ void PiecewiseRun::run_part(const GraphPart& part) {
   // The engine maps a data file, where it would copy weights that are within the model.
   TemporaryFile data;
   TemporaryFile file;
-  const EncodedModel encoded = encode_part(model_, part, data.path().filename());
+  const EncodedModel encoded = encode_part(model_, part, data.path().filename().string());
   encoded.write_data(data, [](std::uint64_t) {});
   data.finish();
   encoded.message.write_to(file);

@@ -6,6 +6,8 @@
 #include <fstream>
 
 #include "driver/optimize.h"
+#include "platform/staged_folder.h"
+#include "platform/system.h"
 #include "rewrite/rewriter.h"
 
 namespace onnxsmith {
@@ -23,12 +25,9 @@ const std::vector<Rule> kWrongRules{{{"drop-abs", ""}, {Op::Abs}, drop_node},
 class WrongRule : public testing::Test {
  protected:
   void SetUp() override {
-    std::string pattern = testing::TempDir() + "onnxsmith-XXXXXX";
-    folder = mkdtemp(pattern.data());
     options.output = folder / "out.onnx";
     options.strict = true;
   }
-  void TearDown() override { fs::remove_all(folder); }
 
   OptimizeReport run(const std::string& graph) {
     std::ofstream(folder / "in.onnxtxt") << R"(<ir_version: 8, opset_import: ["" : 17]>)" << graph;
@@ -46,7 +45,8 @@ class WrongRule : public testing::Test {
     return "no failure";
   }
 
-  fs::path folder;
+  StagedFolder scratch{scratch_folder() / "onnxsmith-test"};
+  fs::path folder = scratch.place_for("in.onnxtxt").parent_path();
   OptimizeOptions options;
 };
 

@@ -1,7 +1,6 @@
 #include "fuzz/targets.h"
 
 #include <onnxsmith/onnxsmith.h>
-#include <unistd.h>
 
 #include <array>
 #include <filesystem>
@@ -14,6 +13,7 @@
 #include "format/read.h"
 #include "format/wire_reader.h"
 #include "format/wire_writer.h"
+#include "platform/file_calls.h"
 #include "verify/samples/numpy_files.h"
 
 namespace onnxsmith::fuzz {
@@ -39,7 +39,7 @@ class Scratch {
   }
 
  private:
-  fs::path folder_ = fs::temp_directory_path() / ("onnxsmith-fuzz-" + std::to_string(getpid()));
+  fs::path folder_ = fs::temp_directory_path() / ("onnxsmith-fuzz-" + std::to_string(native::process_id()));
 };
 
 const Scratch& scratch() {

@@ -128,7 +128,7 @@ class SampleReader {
     try {
       if (file.bytes().starts_with("PK")) return read_archive(file);
       if (file.bytes().starts_with("\x93NUMPY") || !has_extension(path, ".pb"))
-        return add_loose(path.stem(), std::nullopt, {parse_npy(file.bytes())}, path);
+        return add_loose(path.stem().string(), std::nullopt, {parse_npy(file.bytes())}, path);
     } catch (const std::invalid_argument& error) {
       fail_input("cannot read the sample {}: {}\nSave it again with numpy.save or numpy.savez.", quote(path.string()),
                  error.what());

@@ -97,7 +97,8 @@ std::shared_ptr<OrtSessionOptions> Ort::options_with_custom_ops() const {
   OrtSessionOptions* options = nullptr;
   check(api_->CreateSessionOptions(&options));
   std::shared_ptr<OrtSessionOptions> owner(options, api_->ReleaseSessionOptions);
-  for (const std::string& library : custom_ops_) check(api_->RegisterCustomOpsLibrary_V2(options, library.c_str()));
+  for (const std::string& library : custom_ops_)
+    check(api_->RegisterCustomOpsLibrary_V2(options, std::filesystem::path(library).c_str()));
   return owner;
 }
 
@@ -158,19 +159,19 @@ void Ort::load(const LoadRequest& request) {
     set("session.intra_op.allow_spinning", "0");
   }
   set("session.load_model_format", "ONNX");
-  if (!profile.empty()) check(api_->EnableProfiling(options, profile.c_str()));
+  if (!profile.empty()) check(api_->EnableProfiling(options, std::filesystem::path(profile).c_str()));
 
   check(api_->AddCustomOpDomain(options, rounding_domain_));
   add_provider(options);
   OrtSession* session = nullptr;
   if (appended.empty()) {
-    check(api_->CreateSession(environment_, path.c_str(), options, &session));
+    check(api_->CreateSession(environment_, std::filesystem::path(path).c_str(), options, &session));
   } else {
     std::string bytes;
     if (!path.empty()) {
       bytes = MappedFile(path).bytes();
       check(api_->AddSessionConfigEntry(options, "session.model_external_initializers_file_folder_path",
-                                        folder_of(path).c_str()));
+                                        folder_of(path).string().c_str()));
     }
     bytes += appended;
     check(api_->CreateSessionFromArray(environment_, bytes.data(), bytes.size(), options, &session));

@@ -1,14 +1,20 @@
 #include "platform/child_process.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+#ifdef __linux__
+#include <sys/prctl.h>
+#else
+extern char** environ;
+#endif
 
 #include <algorithm>
 #include <array>
@@ -16,24 +22,52 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <thread>
 
 namespace onnxsmith {
+namespace {
 
-bool Channel::wait_for(short event, Deadline deadline) {
+bool wait_for(const Descriptor& socket, short event, Deadline deadline) {
   while (true) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
     if (left.count() <= 0) return false;
-    pollfd request{socket_.number(), event, 0};
+    pollfd request{socket.number(), event, 0};
     const int ready = poll(&request, 1, static_cast<int>(std::min<std::int64_t>(left.count(), 60'000)));
     if (ready > 0) return true;
     if (ready < 0 && errno != EINTR) return false;
   }
 }
 
+// No other child may inherit them.
+std::array<Descriptor, 2> connected_sockets() {
+  std::array<int, 2> ends{};
+#ifdef SOCK_CLOEXEC
+  constexpr int kType = SOCK_STREAM | SOCK_CLOEXEC;
+#else
+  constexpr int kType = SOCK_STREAM;
+#endif
+  if (socketpair(AF_UNIX, kType, 0, ends.data()) != 0) throw std::system_error(errno, std::generic_category());
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+void end_with_parent() {
+#ifdef __linux__
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+#else
+  std::thread([parent = getppid()] {
+    while (getppid() == parent) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    _exit(1);
+  }).detach();
+#endif
+}
+
+}  // namespace
+
 bool Channel::send_bytes(std::string_view bytes, Deadline deadline) {
   while (!bytes.empty()) {
     const ssize_t sent = ::send(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent < 0 && (errno != EAGAIN || !wait_for(POLLOUT, deadline))) return false;
+    if (sent < 0 && (errno != EAGAIN || !wait_for(socket_, POLLOUT, deadline))) return false;
     bytes.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   return true;
@@ -42,32 +76,15 @@ bool Channel::send_bytes(std::string_view bytes, Deadline deadline) {
 bool Channel::receive_bytes(char* bytes, size_t size, Deadline deadline) {
   for (size_t done = 0; done < size;) {
     const ssize_t received = recv(socket_.number(), bytes + done, size - done, MSG_DONTWAIT);
-    if (received == 0 || (received < 0 && (errno != EAGAIN || !wait_for(POLLIN, deadline)))) return false;
+    if (received == 0 || (received < 0 && (errno != EAGAIN || !wait_for(socket_, POLLIN, deadline)))) return false;
     done += std::max<ssize_t>(received, 0);
   }
   return true;
 }
 
-bool Channel::send(std::string_view message, Deadline deadline) {
-  const std::uint64_t size = message.size();
-  return send_bytes({reinterpret_cast<const char*>(&size), sizeof size}, deadline) && send_bytes(message, deadline);
-}
-
-std::optional<std::string> Channel::receive(Deadline deadline) {
-  std::uint64_t size = 0;
-  if (!receive_bytes(reinterpret_cast<char*>(&size), sizeof size, deadline)) return std::nullopt;
-  std::string message(size, '\0');
-  if (!receive_bytes(message.data(), size, deadline)) return std::nullopt;
-  return message;
-}
-
 ChildProcess::ChildProcess(std::vector<std::string> arguments) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw std::system_error(errno, std::generic_category());
-  }
-  channel_ = Channel(Descriptor(ends[0]));
-  const Descriptor child_end(ends[1]);
+  auto [own_end, child_end] = connected_sockets();
+  channel_ = Channel(std::move(own_end));
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -93,14 +110,16 @@ ChildProcess::Ending ChildProcess::stop() {
 }
 
 Channel connect_to_parent(std::uint64_t memory_limit) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  end_with_parent();
   const rlimit memory{memory_limit, memory_limit};
   setrlimit(RLIMIT_DATA, &memory);
   const rlimit no_core_file{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_file);
+#ifdef __GLIBC__
   // Without this, glibc would take fresh pages for most tensors that are too small for the BlockCache.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
   return Channel(Descriptor(STDIN_FILENO));
 }
 

@@ -1,9 +1,0 @@
-#include "platform/descriptor.h"
-
-#include <unistd.h>
-
-namespace onnxsmith {
-
-bool Descriptor::close() noexcept { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
-
-}  // namespace onnxsmith
