@@ -9,7 +9,7 @@ from pathlib import Path
 
 from devtools import environment
 from devtools.cross import debian
-from devtools.cross.toolchains import WINDOWS
+from devtools.cross.toolchains import WINDOWS, tools_python
 from devtools.cross.wheels import CrossBuild
 from devtools.environment import ROOT
 
@@ -41,7 +41,8 @@ def install_under_wine(build: CrossBuild, wheel: Path, place: Path, variables: d
 def install_under_qemu(build: CrossBuild, wheel: Path, place: Path, variables: dict[str, str]) -> list[str | Path]:
     debian.require(["qemu-user"])
     variables["QEMU_LD_PREFIX"] = str(build.toolchain.compiler / build.platform.triple / "sysroot")
-    build.toolchain.download(place / "arm", "--no-deps", wheel)
+    build.call(tools_python(), "-m", "wheel", "unpack", wheel, "--dest", place / "wheel")
+    next(place.glob("wheel/*/*.data/data")).rename(place / "arm")
     write_launcher(place / "bin" / "onnxsmith", "qemu-aarch64", place / "arm" / "bin" / "onnxsmith")
     # The kernel may not know how to start a program for Arm.
     worker = place / "arm" / "libexec" / "onnxsmith-runtime"

@@ -135,15 +135,12 @@ class Toolchain:
         name = "onnxruntime.dll" if self.platform is WINDOWS else "libonnxruntime.so.*"
         return next((self.root / "pypi" / "onnxruntime" / "capi").glob(name))
 
-    def download(self, folder: Path, *arguments: str | Path) -> None:
-        """Unpacks the platform's wheels."""
-        command = [self.host / "bin" / "python", "-m", "pip", "install", "--quiet", "--target", folder]
-        call(self.variables, *command, "--only-binary=:all:", "--platform", self.platform.wheel_tag, *arguments)
-
     def install(self) -> None:
         installer = [tools_python(), environment.ROOT / "devtools" / "rattler_install.py"]
         call(self.variables, *installer, "--platform", self.platform.conda_name, self.root, *self.platform.libraries)
-        self.download(self.root / "pypi", "--no-deps", *(pin for pin in self.pins if pin.startswith("onnxruntime=")))
+        pip = [str(self.host / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-deps", "--only-binary=:all:"]
+        runtime = next(pin for pin in self.pins if pin.startswith("onnxruntime="))
+        call(self.variables, *pip, "--platform", self.platform.wheel_tag, "--target", self.root / "pypi", runtime)
         self.copy_headers()
         if self.platform is not WINDOWS:
             (self.prefix / "lib" / "libonnxruntime.so").symlink_to(self.runtime_library())

@@ -289,6 +289,8 @@ std::string guess_at_stray_argument(const CLI::App& app) {
 Command parse_arguments(const std::vector<std::string>& arguments) {
   CLI::App app("Repairs, shrinks, converts and retargets ONNX models, and checks each result against its original.",
                "onnxsmith");
+  // Otherwise a path that begins with a slash would pass for a flag there.
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", "onnxsmith " + std::string(version()));
   app.footer("Example:\n  onnxsmith optimize model.onnx\n\n`onnxsmith COMMAND --help` lists a command's flags.\n");
   app.get_formatter()->column_width(34);

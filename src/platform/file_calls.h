@@ -35,7 +35,7 @@ bool is_in_use(const std::filesystem::path& path);
 void reserve(const Descriptor& file, std::uint64_t bytes);
 // The count of bytes that were written, or nothing after a failure.
 std::optional<std::uint64_t> write_some(const Descriptor& file, std::string_view bytes);
-// Appends inside the kernel, and returns how much. It is 0 wherever that cannot be done.
+// Appends without a mapping, inside the kernel if it can, and returns how much. It is 0 wherever that cannot be done.
 std::uint64_t copy_some(const Descriptor& source, std::uint64_t offset, std::uint64_t size, const Descriptor& target);
 // Waits until the bytes would survive a power cut.
 bool sync(const Descriptor& kept, const std::filesystem::path& path);

@@ -70,7 +70,22 @@ std::optional<std::uint64_t> write_some(const Descriptor& file, std::string_view
   return written;
 }
 
-std::uint64_t copy_some(const Descriptor&, std::uint64_t, std::uint64_t, const Descriptor&) { return 0; }
+// Through a buffer, which costs less than faulting the pages of a mapping in.
+std::uint64_t copy_some(const Descriptor& source, std::uint64_t offset, std::uint64_t size, const Descriptor& target) {
+  std::string buffer(std::min<std::uint64_t>(size, 1 << 20), '\0');
+  std::uint64_t copied = 0;
+  while (copied < size) {
+    OVERLAPPED place{};
+    place.Offset = static_cast<DWORD>(offset + copied);
+    place.OffsetHigh = static_cast<DWORD>((offset + copied) >> 32);
+    DWORD count = 0;
+    if (ReadFile(source.handle(), buffer.data(), std::min(size - copied, buffer.size()), &count, &place) == 0) break;
+    const std::uint64_t written = write_some(target, {buffer.data(), count}).value_or(0);
+    if (written == 0) break;
+    copied += written;
+  }
+  return copied;
+}
 
 bool sync(const Descriptor& /*kept*/, const std::filesystem::path& path) {
   const Descriptor file = open_existing(path, GENERIC_WRITE);
