@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -15,6 +16,15 @@ from devtools.environment import ROOT
 
 PLATFORM_TESTS = ROOT / "tests" / "platforms"
 FILE_SAFETY_TESTS = ["tests/format/test_data_safety.py", "tests/format/test_files.py"]
+NEOVERSE_N1 = """processor\t: {}
+Features\t: fp asimd
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x3
+CPU part\t: 0xd0c
+CPU revision\t: 1
+
+"""
 
 
 def write_launcher(path: Path, *command: str | Path) -> None:
@@ -40,7 +50,13 @@ def install_under_wine(build: CrossBuild, wheel: Path, place: Path, variables: d
 
 def install_under_qemu(build: CrossBuild, wheel: Path, place: Path, variables: dict[str, str]) -> list[str | Path]:
     debian.require(["qemu-user"])
-    variables["QEMU_LD_PREFIX"] = str(build.toolchain.compiler / build.platform.triple / "sysroot")
+    root = place / "root"
+    (root / "proc").mkdir(parents=True)
+    for name in "lib", "lib64":
+        (root / name).symlink_to(build.toolchain.compiler / build.platform.triple / "sysroot" / "lib64")
+    # ONNX Runtime crashes on this machine's own description.
+    (root / "proc" / "cpuinfo").write_text("".join(map(NEOVERSE_N1.format, range(os.cpu_count() or 1))))
+    variables |= {"QEMU_LD_PREFIX": str(root), "QEMU_CPU": "neoverse-n1"}
     build.call(tools_python(), "-m", "wheel", "unpack", wheel, "--dest", place / "wheel")
     next(place.glob("wheel/*/*.data/data")).rename(place / "arm")
     write_launcher(place / "bin" / "onnxsmith", "qemu-aarch64", place / "arm" / "bin" / "onnxsmith")

@@ -40,10 +40,12 @@ Expr with_headroom(const Value& mask) { return call(Op::Max, {mask, Expr(mask) *
 // ONNX Runtime broadcasts a mask only over the batch and the heads.
 const Value& emit_spread(Rewriter& rw, const Value& mask, const Value& query, const Value& keys) {
   const Shape& shape = *mask.shape();
-  if (shape.size() >= 2 && provably_equal(shape[shape.size() - 2], size_of(query, kLength)) &&
-      provably_equal(shape.back(), size_of(keys, kLength)))
-    return mask;
-  return *call(Op::Expand, {mask, sizes({dim_from_source(query, kLength), dim_from_source(keys, kLength)})}).emit(rw);
+  const bool is_spread = shape.size() >= 2 && provably_equal(shape[shape.size() - 2], size_of(query, kLength)) &&
+                         provably_equal(shape.back(), size_of(keys, kLength));
+  return *(is_spread
+               ? Expr(mask)
+               : call(Op::Expand, {mask, sizes({dim_from_source(query, kLength), dim_from_source(keys, kLength)})}))
+              .emit(rw);
 }
 
 // With the queries of each group of heads one after another.

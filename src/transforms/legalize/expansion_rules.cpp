@@ -115,10 +115,10 @@ std::unique_ptr<Model> acceptable_definition(const Node& node, const Constraints
 }
 
 // ONNX Runtime gives zeros for a row that a mask fills with the lowest float. The definition does so only for -inf.
-const Value& as_runtime_reads(const Value& mask, Rewriter& rw) {
-  if (mask.dtype() != DType::float32 || range_of(mask).low > -FLT_MAX) return mask;
+const Value* as_runtime_reads(const Value& mask, Rewriter& rw) {
+  if (mask.dtype() != DType::float32 || range_of(mask).low > -FLT_MAX) return &mask;
   const Value& is_lowest = rw.emit(Op::Equal, {&mask, &emit_scalar(rw, DType::float32, -FLT_MAX)});
-  return rw.emit(Op::Where, {&is_lowest, &emit_scalar(rw, DType::float32, -INFINITY), &mask});
+  return &rw.emit(Op::Where, {&is_lowest, &emit_scalar(rw, DType::float32, -INFINITY), &mask});
 }
 
 Outcome expand_definition(const Node& node, Rewriter& rw) {
@@ -128,8 +128,7 @@ Outcome expand_definition(const Node& node, Rewriter& rw) {
   const std::unique_ptr<Model> definition = acceptable_definition(node, *rw.constraints());
   if (!definition) return rw.decline("the target lacks part of the definition too");
   Operands arguments = operands_of(node);
-  if (node.op == Op::Attention && node.optional_input(3) != nullptr)
-    arguments[3] = &as_runtime_reads(node.input(3), rw);
+  if (node.op == Op::Attention && node.optional_input(3) != nullptr) arguments[3] = as_runtime_reads(node.input(3), rw);
   std::erase(arguments, nullptr);
   Operands outputs(node.outputs().begin(), node.outputs().end());
   std::erase(outputs, nullptr);
