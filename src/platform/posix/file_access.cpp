@@ -8,7 +8,7 @@ namespace onnxsmith {
 std::optional<FileAccess> FileAccess::of(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return FileAccess{status.st_mode & 0777, status.st_uid, status.st_gid};
+  return FileAccess{status.st_mode & 0777U, status.st_uid, status.st_gid};
 }
 
 void FileAccess::give_to(const Descriptor& file) const {
