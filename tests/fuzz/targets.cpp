@@ -14,7 +14,9 @@
 #include "format/wire_reader.h"
 #include "format/wire_writer.h"
 #include "platform/file_calls.h"
+#include "verify/samples/image_files.h"
 #include "verify/samples/numpy_files.h"
+#include "verify/samples/sample_files.h"
 
 namespace onnxsmith::fuzz {
 namespace {
@@ -113,6 +115,22 @@ void npz(std::string_view bytes) {
   accepts<std::invalid_argument>([&] { parse_npz(bytes); });
 }
 
+// The bytes tell images, sounds and arrays apart. The rest is read as the sequence or optional that the name points to.
+void sample_file(std::string_view bytes) {
+  static const std::array subjects{read_model(scratch().write("model/free.onnxtxt", R"(
+        <ir_version: 10, opset_import: ["" : 18]>
+        g (seq(float[N]) items, float[B,3,H,W] image, float[B,T] wave, int64 sr) => (float[B,T] y) { y = Relu(wave) })")),
+                                   read_model(scratch().write("model/fixed.onnxtxt", R"(
+        <ir_version: 10, opset_import: ["" : 18]>
+        g (optional(seq(int32[2])) items, uint8[2,5,7,1] image, int16[2,40,1] wave) => (int16[2,40,1] y) { y = Abs(wave) })"))};
+  const VerifyOptions options{.sample_inputs = {scratch().write("model/items.pb", bytes)}};
+  for (const auto& subject : subjects) accepts([&] { read_sample_files(options, subject.model->graph()); });
+}
+
+void image_norm(std::string_view text) {
+  accepts([&] { parse_image_norm(text); });
+}
+
 // Starting ONNX Runtime would take most of the time, and it is not what is being tested.
 VerifyOptions without_runtime() { return {.runtime_library = "absent"}; }
 
@@ -149,6 +167,13 @@ OptimizeOptions options_for(std::string_view model) {
   if (draw(4) == 1) options.enable = {"resize-to-convtranspose"};
   options.freeze_initializers = draw(4) == 1;
   options.verify = draw(32) == 1;
+  if (draw(4) == 1) options.quantize = static_cast<Quantization>(draw(2));
+  if (draw(8) == 1) options.ir_version = 3 + draw(10);
+  options.standard_ops = draw(4) == 1;
+  options.narrow_doubles = draw(4) == 1;
+  options.remove_zipmap = draw(8) == 1;
+  options.value_info = draw(8) == 1;
+  options.last_token_logits = draw(16) == 1;
   if (!options.verify) options.verification = without_runtime();
   return options;
 }
@@ -162,9 +187,14 @@ void pipeline(std::string_view bytes) {
   require(accepts([&] { read_model(options.output); }), "the result cannot be read");
 }
 
-constexpr std::array kTargets{
-    Target{"wire", wire, false}, Target{"external_data", external_data, false}, Target{"npy", npy, false},
-    Target{"npz", npz, false},   Target{"rule_file", rule_file, false},         Target{"pipeline", pipeline, true}};
+constexpr std::array kTargets{Target{"wire", wire, false},
+                              Target{"external_data", external_data, false},
+                              Target{"npy", npy, false},
+                              Target{"npz", npz, false},
+                              Target{"rule_file", rule_file, false},
+                              Target{"sample_file", sample_file, false},
+                              Target{"image_norm", image_norm, false},
+                              Target{"pipeline", pipeline, true}};
 
 }  // namespace
 
