@@ -108,9 +108,10 @@ std::string Ort::full_name_of(const std::string& provider) const {
   check(api_->GetAvailableProviders(&listed, &count));
   const std::vector<std::string> names(listed, listed + count);
   check(api_->ReleaseAvailableProviders(listed, count));
+  // The target has the longer name.
+  const std::string wanted = lower_case(provider) == "directml" ? "dml" : lower_case(provider);
   for (const std::string& name : names) {
-    if (lower_case(name) == lower_case(provider) || lower_case(name) == lower_case(provider + "ExecutionProvider"))
-      return name;
+    if (lower_case(name) == wanted || lower_case(name) == wanted + "executionprovider") return name;
   }
   throw std::runtime_error("version " + version_ + " has no provider " + quote(provider) + ", only " +
                            join(names, ", "));
@@ -127,6 +128,9 @@ void Ort::add_provider(OrtSessionOptions* options) const {
     check(api_->CreateCUDAProviderOptions(&settings));
     const std::shared_ptr<OrtCUDAProviderOptionsV2> owner(settings, api_->ReleaseCUDAProviderOptions);
     check(api_->SessionOptionsAppendExecutionProvider_CUDA_V2(options, settings));
+  } else if (provider_ == "DmlExecutionProvider") {
+    // Older releases know it only by this name.
+    check(api_->SessionOptionsAppendExecutionProvider(options, "DML", nullptr, nullptr, 0));
   } else if (!provider_.empty()) {
     check(api_->SessionOptionsAppendExecutionProvider(options, provider_.c_str(), nullptr, nullptr, 0));
   }
