@@ -37,7 +37,13 @@ class OpenVinoExamination {
       case Op::Reshape: return reshape();
       case Op::Attention: return attention();
       case Op::DFT: return fourier();
-      case Op::LSTM: return misread_if(node_.optional_input(7) != nullptr, about::kInput, "its peepholes");
+      case Op::RNN:
+      case Op::GRU:
+      case Op::LSTM: return recurrence();
+      case Op::MaxPool:
+        return misread_if(node_.optional_output(1) != nullptr && node_.integer("storage_order", 0) != 0,
+                          "storage_order");
+      case Op::Split: return split_in_pieces();
       case Op::SpaceToDepth: return misread_if(node_.text("mode", "DCR") != "DCR", "mode");
       case Op::MeanVarianceNormalization: return misread_if(node_.real("epsilon", 0) > 1e-6F, "epsilon");
       default: return;
@@ -130,6 +136,26 @@ class OpenVinoExamination {
     misread_if(node_.integer("exclude_outside", 0) != 0 && resizing.mode == "cubic", "exclude_outside");
     misread_if(resizing.by_sizes && node_.text("keep_aspect_ratio_policy", "stretch") != "stretch",
                "keep_aspect_ratio_policy");
+  }
+
+  void recurrence() {
+    misread_if(node_.optional_input(7) != nullptr, about::kInput, "its peepholes");
+    misread_if(node_.integer("input_forget", 0) != 0, "input_forget");
+    const Attribute* activations = node_.attribute("activations");
+    if (activations == nullptr) return;
+    const auto other = std::ranges::find_if(activations->strings, [](const std::string& each) {
+      const std::string name = lower_case(each);
+      return name != "sigmoid" && name != "tanh" && name != "relu";
+    });
+    if (other != activations->strings.end())
+      refuse(code::kUnsupportedAttribute, "activations", fmt::format("cannot take the activation {}", quote(*other)));
+  }
+
+  void split_in_pieces() {
+    if (node_.attribute("num_outputs") == nullptr) return;
+    const std::optional<Shape> sizes = split_sizes(node_);
+    misread_if(!sizes || (!to_ints(*sizes) && !provably_equal(sizes->front(), sizes->back())), "num_outputs",
+               "that a dynamic dim may not divide evenly");
   }
 
   void attention() {

@@ -16,6 +16,13 @@ struct Showing {
   std::vector<std::string> limits;
 };
 
+// The samples on which the original runs in the chosen engine, with those results as the expected ones.
+struct OwnResults {
+  std::vector<Sample> samples;
+  std::vector<size_t> positions;       // among all samples
+  std::optional<std::string> refusal;  // of the first other one
+};
+
 class Confirmation {
  public:
   Confirmation(Original& original, Samples& samples, Verification& verdict)
@@ -38,8 +45,11 @@ class Confirmation {
                       fmt::format("in {}, {} is right but {}", engine_.name(), terms_.original, *theirs.failure));
     }
     // The engine strays on the original too, as its quantized kernels do, so the two may still agree there.
-    if (const std::optional<std::vector<Sample>> own = as_computed_by(source)) {
-      const Showing alike = showing_of(candidate, terms_.candidate, source, pointers_to(*own), allowance);
+    const OwnResults own = as_computed_by(source);
+    if (std::ranges::count(own.samples, SampleRole::core, &Sample::role) > 0) {
+      Showing alike = showing_of(candidate, terms_.candidate, source, pointers_to(own.samples), allowance);
+      for (size_t& position : alike.counted) position = own.positions[position];
+      if (own.refusal) alike.limits.push_back(*own.refusal);
       if (!alike.failure) return adopt(alike, engine_.name());
     }
     adopt(theirs, standby_);
@@ -76,19 +86,25 @@ class Confirmation {
     return {.failure = fmt::format("{} does not load: {}", name, failure.what())};
   }
 
-  // The samples, with that side's results as the expected ones. Nothing unless it runs on all.
-  std::optional<std::vector<Sample>> as_computed_by(const Side& side) const try {
+  OwnResults as_computed_by(const Side& side) const try {
     std::vector<RunResult> results = side.run(samples_);
-    std::vector<Sample> own;
+    OwnResults own;
     for (size_t i = 0; i < samples_.size(); ++i) {
-      Sample& sample = own.emplace_back(*samples_[i]);
+      if (results[i].failure && results[i].failure->blames_model()) {
+        own.refusal = own.refusal.value_or(fmt::format("in {}, {} itself does not run on {}: {}", engine_.name(),
+                                                       terms_.original_model, samples_[i]->description,
+                                                       results[i].failure->what()));
+        continue;
+      }
+      own.positions.push_back(i);
+      Sample& sample = own.samples.emplace_back(*samples_[i]);
       sample.expected = std::move(results[i].get());
       sample.second_runs.reset();
       sample.with_half_noise.reset();
     }
     return own;
   } catch (const RuntimeFailure&) {
-    return std::nullopt;
+    return {};
   }
 
   // If nothing ran, the figures stay those of ONNX Runtime, and so does the name.

@@ -95,6 +95,7 @@ std::optional<std::string> Original::try_forms() {
       if (first) notes_.push_back(std::move(note));
       return std::nullopt;
     }
+    if (first && has_loaded_) *first += fmt::format("; in {}, {}", runner->engine().name(), *obstacle);
     if (first) continue;
     note = has_loaded_ ? fmt::format("in {}, {}", runner->engine().name(), *obstacle) : *obstacle;
     first = std::move(obstacle);
@@ -155,26 +156,41 @@ std::optional<std::string> Original::disagreement_with(Runner& standby) {
   }
   if (judgement.overall.fails()) return "the samples together";
   reference_->give_up(probes);
-  return std::nullopt;
+  return reference_->dropped_sample_taken_by(other);
+}
+
+void Original::move_to_standby(std::string_view model, const std::string& place) {
+  notes_.push_back(fmt::format("{} and {} disagree on {} itself, on {}", chosen_engine().name(),
+                               engines_.standby()->engine().name(), model, place));
+  engines_.rely_on_standby();
+  unreached_.reset();
+  reference_.reset();
 }
 
 const std::optional<std::string>& Original::prepare_as_reference() {
   Runner* standby = engines_.standby();
   if (prepare() || standby == nullptr || is_on_standby() || std::exchange(was_cross_checked_, true)) return obstacle_;
-  const std::string engine = chosen_engine().name();
   try {
     const std::optional<std::string> place = disagreement_with(*standby);
-    if (!place) return obstacle_;
-    notes_.push_back(fmt::format("{} and {} disagree on {} itself, on {}", engine, standby->engine().name(),
-                                 terms().original_model, *place));
+    runs_on_standby_too_ = true;
+    if (place) move_to_standby(terms().original_model, *place);
   } catch (const RuntimeFailure&) {
     notes_.push_back(fmt::format("{} does not run {}, so nothing shows whether {} computes it rightly",
-                                 standby->engine().name(), terms().original_model, engine));
-    return obstacle_;
+                                 standby->engine().name(), terms().original_model, chosen_engine().name()));
   }
-  engines_.rely_on_standby();
-  reference_.reset();
   return prepare();
+}
+
+bool Original::moves_to_standby_for(const Side& candidate, const Samples& samples) try {
+  if (!runs_on_standby_too_ || is_on_standby()) return false;
+  const Judgement judgement = judge(*side_, candidate.run_by(*engines_.standby()), samples, Scrutiny::quick);
+  const auto failed = std::ranges::find_if(judgement.by_sample, &Assessment::fails);
+  if (failed == judgement.by_sample.end()) return false;
+  move_to_standby(terms().candidate, samples[failed - judgement.by_sample.begin()]->description);
+  return true;
+} catch (const RuntimeFailure&) {
+  // It may hold operators that are the other engine's alone.
+  return false;
 }
 
 Side Original::native_side() {

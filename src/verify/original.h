@@ -33,6 +33,9 @@ class Original {
   // The same, and it moves to ONNX Runtime if another engine's results are not those of that one. A reference that is
   // computed wrongly would fail a right candidate, and could pass a wrong one.
   const std::optional<std::string>& prepare_as_reference();
+  // Moves there too if ONNX Runtime does not bear out what the other engine made of a candidate, since that engine may
+  // have ignored the very thing in which it differs. Returns whether it moved; it must then be prepared again.
+  bool moves_to_standby_for(const Side& candidate, const Samples& samples);
 
   const Criteria& criteria() const { return criteria_; }
   const Terms& terms() const { return purpose_ == Purpose::comparing ? kModelsAAndB : kInputAndResult; }
@@ -71,6 +74,7 @@ class Original {
   void survey_model();
   std::vector<Form> forms_in(Runner& runner) const;
   std::optional<std::string> disagreement_with(Runner& standby);
+  void move_to_standby(std::string_view model, const std::string& place);
   std::optional<std::string> try_forms();
   std::optional<std::string> try_forms_in(Runner& runner);
   std::optional<std::string> try_form(const Form& form);
@@ -87,6 +91,7 @@ class Original {
   std::optional<Sampler> sampler_;
   bool has_loaded_ = false;
   bool was_cross_checked_ = false;
+  bool runs_on_standby_too_ = false;
   Form form_{};
   std::optional<Side> side_;
   std::optional<Reference> reference_;

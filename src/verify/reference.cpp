@@ -122,7 +122,10 @@ std::vector<std::optional<Sample>> Reference::fulfil(const std::vector<Wish>& wi
         note_failure(*outcomes[i].failure, drawn[i]);
       } else if (!is_beyond_the_model(drawn[i])) {
         found[owners[i]] = std::move(drawn[i]);
+        continue;
       }
+      const bool is_refusal = !outcomes[i].failure || outcomes[i].failure->blames_model();
+      if (is_refusal && drawn[i].role != SampleRole::probe) dropped_.push_back(wishes[owners[i]][round]);
     }
   }
 }
@@ -249,6 +252,16 @@ void Reference::give_up(const std::set<const Sample*>& samples) {
     if (!samples.contains(&sample)) kept.push_back(std::move(sample));
   }
   samples_ = std::move(kept);
+}
+
+std::optional<std::string> Reference::dropped_sample_taken_by(const Side& other) const {
+  for (const Recipe& recipe : dropped_) {
+    Sample sample = sampler_.draw(recipe);
+    RunResult outcome = std::move(other.run({&sample}).front());
+    sample.expected = std::move(outcome.values);
+    if (!outcome.failure && !is_beyond_the_model(sample)) return sample.description;
+  }
+  return std::nullopt;
 }
 
 std::vector<Sample> Reference::aimed_at(const std::map<std::string, const Value*>& inputs) {

@@ -32,6 +32,8 @@ class Reference {
   // Puts fresh draws of the same kinds in the place of the random samples.
   void redraw();
   void give_up(const std::set<const Sample*>& samples);
+  // The description of a sample, other than a probe, that the original's side was no use on and this one is.
+  std::optional<std::string> dropped_sample_taken_by(const Side& other) const;
   // Further samples for one other model, whose inputs these are, by their names in the original.
   std::vector<Sample> aimed_at(const std::map<std::string, const Value*>& inputs);
 
@@ -55,6 +57,7 @@ class Reference {
   Settings settings_;
   std::optional<PlanBasis> basis_;  // absent for given samples
   std::vector<Sample> samples_;
+  std::vector<Recipe> dropped_;
   std::vector<std::string> notes_;
   std::optional<RuntimeFailure> first_failure_;
   int shortages_ = 0;

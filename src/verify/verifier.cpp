@@ -233,6 +233,11 @@ void Verifier::compare_with(const Candidate& candidate, Verification& verdict) {
   const Judgement judgement = original_.judge(original_.side(), *side, samples, Scrutiny::thorough, allowance,
                                               optimized ? &*optimized : nullptr);
   record(judgement, samples, verdict);
+  if (verdict.status == VerificationStatus::verified && !counted_.empty() &&
+      original_.moves_to_standby_for(*side, counted_)) {
+    verdict = check(candidate);
+    return;
+  }
   if (purpose_ == Purpose::narrowing && is_simulation(arithmetic)) rank_samples(judgement, samples, candidate.model);
   const auto native = [&] {
     return arithmetic == Arithmetic::native ? *side : *original_.side_for(candidate, Arithmetic::native);

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support import tool
+from support import openvino, tool
 
 README = (tool.ROOT / "README.md").read_text()
 COMMANDS = re.findall(r"^    (?:onnxsmith|\./dev run) (.*)", README, re.M)
@@ -23,7 +23,8 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_command(command, folder):
+def test_command(command, folder, monkeypatch):
+    monkeypatch.setenv("ONNXSMITH_OPENVINO_PACKAGE", str(openvino.package()))
     done = tool.run(*shlex.split(command, comments=True), cwd=folder)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -7,6 +7,8 @@ from support.tool import noise
 
 TARGET = ("--target", "openvino")
 RESIZE = "g (float[1,1,6,8] x) => (float[?,?,?,?] y) <float[4] s = {1,1,%s}> { y = Resize<%s>(x, , s) }"
+LSTM = """g (float[3,1,1] x) => (float[3,1,1,1] y) <float[1,4,1] w = {1,-2,3,1}> {
+  y = LSTM<hidden_size = 1, %s>(x, w, w) }"""
 BRANCHES = "y = If(c) <then_branch = t () => (a) { a = Squeeze(x, z) }, else_branch = e () => (b) { b = Neg(x) }>"
 
 # Opset, model, code, and whether `optimize --target` mends it.
@@ -49,6 +51,7 @@ REFUSED = {
         "unsupported-output",
         False,
     ),
+    "activation": (17, LSTM % 'activations = ["HardSigmoid", "Tanh", "Tanh"]', "unsupported-attribute", False),
     "no rank": (17, "g (float[] x) => (float[] y) { y = Relu(x) }", "unsupported-shape", False),
     "If": (
         17,
@@ -69,6 +72,13 @@ MISREAD = {
           y = Resize<axes = [2,3], keep_aspect_ratio_policy = "not_larger">(x, , , s) }""",
         True,
     ),
+    "input_forget": (17, LSTM % "input_forget = 1", False),
+    "storage_order": (
+        17,
+        "g (float[1,1,4,4] x) => (float[1,1,3,3] y, int64[1,1,3,3] i) { y, i = MaxPool<kernel_shape = [2,2], storage_order = 1>(x) }",
+        False,
+    ),
+    "uneven split": (18, "g (float[N,2] x) => (float[?,2] a, float[?,2] b) { a, b = Split<num_outputs = 2>(x) }", True),
     "DFT axis": (20, "g (float[2,8,6,2] x) => (float[2,8,6,2] y) { y = DFT(x) }", False),
     "one-sided DFT": (17, "g (float[2,8,1] x) => (float[?,?,?] y) { y = DFT<onesided = 1>(x) }", False),
 }
@@ -93,10 +103,16 @@ def test_what_check_calls_ignored_gives_other_results_until_it_is_mended(name, c
     model = tool.parse(text, opset=opset)
     findings = errors_in(check(model, *TARGET))
     assert [(each["code"], each["fix"] is not None) for each in findings] == [("ignored-attribute", is_mended)]
-    feeds = {"x": noise(*(dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim))}
+    feeds = {"x": noise(*(dim.dim_value or 5 for dim in model.graph.input[0].type.tensor_type.shape.dim))}
     expected = operator_tests.load(model).run(None, feeds)
     assert openvino.loads(model) and not openvino.gives(model, feeds, expected)
     assert openvino.gives(optimize(model, *TARGET).model, feeds, expected) == is_mended
+
+
+def test_axes_that_are_an_input_are_drawn_without_repeats(optimize):
+    text = "g (float[2,3,4,5] x, int64[2] a) => (float[?,?] y) { y = ReduceSum<keepdims = 0>(x, a) }"
+    result = optimize(text, *TARGET, "--strict", "--require-verified")
+    assert result.status == 0 and openvino.loads(result.model)
 
 
 def test_an_if_that_the_sizes_decide_may_have_branches_of_two_ranks(check):

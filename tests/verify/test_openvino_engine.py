@@ -218,11 +218,37 @@ def test_a_second_model_that_does_not_load_there_differs(verdict_on):
 
 def test_an_attribute_that_it_ignores_hides_no_difference(verdict_on, optimize):
     inside, outside = parse(CUBIC % 1, opset=19), parse(CUBIC % 0, opset=19)
-    assert verdict_on(inside, outside)["status"] == "differs"
+    assert verdict_on(inside, outside)["status"] == verdict_on(outside, inside)["status"] == "differs"
     verdict = optimize(inside, *ENGINE).verdict
     assert_verified_there(verdict)
     assert "disagree on the input model itself" in verdict["notes"][0]
     assert_verified_there(optimize(inside, *ENGINE, "--target", "openvino").assert_equal().verdict)
+
+
+def test_sizes_that_it_cannot_run_hide_no_difference(verdict_on, optimize):
+    text = (
+        "g (float[N,2] x) => (float[?,2] a, float[?,2] b) <int64[1] z = {0}, int64[1] o = {1}, int64[1] t = {2}> { %s }"
+    )
+    halves = parse(text % "a, b = Split<num_outputs = 2>(x)", opset=18)
+    rows = parse(text % "a = Slice(x, z, o) b = Slice(x, o, t)", opset=18)
+    assert verdict_on(halves, rows)["status"] == "differs"
+    verdict = optimize(halves, *ENGINE).verdict
+    assert_verified_there(verdict)
+    assert any("the input model itself does not run on" in limit for limit in verdict["limits"])
+    verdict = optimize(halves, *ENGINE, "--target", "openvino").assert_equal().verdict
+    assert_verified_there(verdict)
+    assert not any("OpenVINO" in limit for limit in verdict["limits"])
+
+
+def test_a_nan_that_only_it_gives_hides_no_difference(verdict_on):
+    text = """g (float[2,4] x) => (float[2,4] y) <float k = {200}> {
+      a = Mul(x, k) b = Cast<to = 17, saturate = %d>(a) y = Cast<to = 1>(b) }"""
+    assert verdict_on(parse(text % 1, opset=19), parse(text % 0, opset=19))["status"] == "differs"
+
+
+def test_an_input_that_it_renames_is_fed(verdict_on):
+    text = "g (float[2,4] x) => (float[2,4] y) { y = %s(x) }"
+    assert_verified_there(verdict_on(text % "Identity", text % "Dropout"))
 
 
 def test_where_it_gets_the_input_wrong_a_right_model_passes_and_a_wrong_one_fails(verdict_on):

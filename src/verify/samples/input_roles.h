@@ -22,6 +22,7 @@ struct InputRole {
   std::optional<std::int64_t> table_size;  // of the smallest table that it indexes
   std::vector<const Value*> tables;        // the weights whose rows it picks
   std::vector<std::int64_t> compared_with;
+  std::int64_t axes_among = 0;  // the rank whose axes it lists
   bool becomes_float = false;
   bool is_hashed = false;  // by a Mod, so that any number may come
 };

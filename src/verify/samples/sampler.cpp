@@ -153,6 +153,18 @@ void place_special_values(const Sampler::Input& input, const Draw& how, std::vec
   if (how.quirk == Draw::Quirk::missing_numbers && special.may_be_nan) sprinkle(input, {NAN}, 4, numbers, dice);
 }
 
+// No axis comes twice, since engines differ on what that means.
+Ints draw_axes(std::int64_t rank, size_t count, Dice& dice) {
+  Ints axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  for (size_t i = 0; i < count; ++i) {
+    std::swap(axes[i], axes[i + dice() % (axes.size() - i)]);
+    if (dice() % 2 == 0) axes[i] -= rank;
+  }
+  axes.resize(count);
+  return axes;
+}
+
 Tensor other_than(const Tensor& usual, Dice& dice) {
   std::vector<double> numbers = usual.doubles();
   for (double& number : numbers) {
@@ -335,6 +347,8 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
     for (double& pick : picks) pick = input.values[dice() % input.values.size()];
     return Tensor::from_doubles(input.dtype, shape, picks);
   }
+  if (!input.range && count > 1 && std::cmp_less_equal(count, input.role.axes_among))
+    return Tensor::from_ints(input.dtype, shape, draw_axes(input.role.axes_among, count, dice));
   if (const auto numbers = input.range ? std::nullopt : bookkeeping(input, shape, how, lengths, dice))
     return Tensor::from_doubles(input.dtype, shape, *numbers);
 

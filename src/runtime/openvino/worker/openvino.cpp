@@ -171,13 +171,20 @@ void OpenVino::compile() {
 // in memory if it were not fed.
 FedInputs OpenVino::match(const std::vector<std::string>& names, const std::vector<RuntimeValue>& inputs) const {
   FedInputs matched;
+  std::vector<const RuntimeValue*> unmatched;
   for (size_t i = 0; i < names.size(); ++i) {
     ov::Port* port = nullptr;
-    if (api_.input_named(model_.get(), names[i].c_str(), &port) != 0) continue;
+    if (api_.input_named(model_.get(), names[i].c_str(), &port) != 0) {
+      unmatched.push_back(&inputs[i]);
+      continue;
+    }
     const std::shared_ptr<ov::Port> owner(port, api_.free_port);
     matched[name_of_port(*port)] = &inputs[i];
   }
+  // An input that a Dropout reads takes the name of its result.
+  const bool has_one_renamed = unmatched.size() == 1 && matched.size() + 1 == inputs_.size();
   for (const std::string& name : inputs_) {
+    if (has_one_renamed) matched.emplace(name, unmatched.front());
     if (!matched.contains(name)) throw std::runtime_error("OpenVINO wants the input " + quote(name) + " too");
   }
   return matched;
