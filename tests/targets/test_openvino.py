@@ -109,8 +109,9 @@ def test_what_check_calls_ignored_gives_other_results_until_it_is_mended(name, c
     assert openvino.gives(optimize(model, *TARGET).model, feeds, expected) == is_mended
 
 
-def test_axes_that_are_an_input_are_drawn_without_repeats(optimize):
-    text = "g (float[2,3,4,5] x, int64[2] a) => (float[?,?] y) { y = ReduceSum<keepdims = 0>(x, a) }"
+@pytest.mark.parametrize("node", ["ReduceSum<keepdims = 0>", "Unsqueeze"])
+def test_axes_that_are_an_input_are_drawn_without_repeats(node, optimize):
+    text = "g (float[2,3,4,5] x, int64[2] a) => (float[] y) { y = %s(x, a) }" % node
     result = optimize(text, *TARGET, "--strict", "--require-verified")
     assert result.status == 0 and openvino.loads(result.model)
 

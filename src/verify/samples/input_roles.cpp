@@ -129,8 +129,9 @@ InputRole role_of(const Value& input) {
         role.tables.push_back(&table);
     }
     note_comparison(use, role);
-    if (use.slot == 1 && (is_reduction(node.op) || node.op == Op::Unsqueeze))
-      role.axes_among = (node.op == Op::Unsqueeze ? node.output() : node.input(0)).rank().value_or(0);
+    if (use.slot == 1 && is_reduction(node.op)) role.axes_among = node.input(0).rank().value_or(0);
+    if (use.slot == 1 && node.op == Op::Unsqueeze && input.shape() != nullptr)
+      role.axes_among = node.input(0).rank().value_or(0) + product(*input.shape()).constant().value_or(0);
     role.is_hashed = role.is_hashed || (node.op == Op::Mod && use.slot == 0);
     role.becomes_float = role.becomes_float || node.op == Op::DequantizeLinear || node.op == Op::QLinearConv ||
                          (node.op == Op::Cast && is_float(node.output().dtype()));

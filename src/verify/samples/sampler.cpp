@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/hash.h"
 #include "ir/interface.h"
+#include "ir/limits.h"
 
 namespace onnxsmith {
 namespace {
@@ -347,7 +348,8 @@ Tensor Sampler::fill(const Input& input, const Recipe& recipe, const Lengths& le
     for (double& pick : picks) pick = input.values[dice() % input.values.size()];
     return Tensor::from_doubles(input.dtype, shape, picks);
   }
-  if (!input.range && count > 1 && std::cmp_less_equal(count, input.role.axes_among))
+  if (const auto rank = static_cast<size_t>(input.role.axes_among);
+      !input.range && count > 1 && count <= rank && rank <= kMaxRank)
     return Tensor::from_ints(input.dtype, shape, draw_axes(input.role.axes_among, count, dice));
   if (const auto numbers = input.range ? std::nullopt : bookkeeping(input, shape, how, lengths, dice))
     return Tensor::from_doubles(input.dtype, shape, *numbers);
