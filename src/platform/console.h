@@ -6,7 +6,7 @@
 // The standard streams.
 namespace onnxsmith {
 
-// For programs: makes pipes and files carry bytes unchanged, and a console take UTF-8.
+// For programs: makes pipes and files carry bytes unchanged.
 void prepare_standard_streams();
 
 // One that understands escape sequences.

@@ -16,6 +16,7 @@ from support import oracle, tool
 
 MODEL = tool.ROOT / "examples" / "tiny_lm.onnx"
 PYTHON = tool.BUILD / "bin" / "python"
+PROGRAM = tool.BUILD / "python/Lib/site-packages/onnxsmith/bin/onnxsmith.exe"
 ENDLESS = """g (float[2] x) => (float[2] y) <int64 n = {1000000000000}> {
   y = Loop(n, "", x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t) { d = Identity(c) t = Sin(s) }> }"""
 
@@ -163,11 +164,28 @@ def test_the_worker_ends_with_its_parent():
     wait_until(lambda: not workers())
 
 
+def test_a_console_gets_colour_and_any_script(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+    shutil.copy(MODEL, "größe-ж.onnx")
+    Path("screen.py").write_text(f"""import ctypes, msvcrt, os, subprocess
+screen = os.open('CONOUT$', os.O_RDWR)
+subprocess.run([r'Z:{PROGRAM}', 'optimize', '*.onnx'], stdout=screen)
+text, handle = ctypes.create_unicode_buffer(8000), ctypes.c_void_p(msvcrt.get_osfhandle(screen))
+ctypes.windll.kernel32.ReadConsoleOutputCharacterW(handle, text, 7999, 0, ctypes.byref(ctypes.c_ulong()))
+open('screen.txt', 'w', encoding='utf-8').write(text.value)""")
+    python(
+        "import subprocess as s, sys; s.run([sys.executable, 'screen.py'], creationflags=s.CREATE_NO_WINDOW, input=b'', check=True)"
+    )
+    screen = Path("screen.txt").read_text()
+    # Wine's console shows the sequences that Windows' would follow.
+    assert "größe-ж.opt.onnx" in screen and "\x1b[" in screen
+
+
 def test_ctrl_c_in_a_console_leaves_nothing_behind():
     onnx.save(tool.parse(ENDLESS), "in.onnx")
-    program = tool.BUILD / "python/Lib/site-packages/onnxsmith/bin/onnxsmith.exe"
     status = python(f"""import ctypes, glob, subprocess, time
-child = subprocess.Popen([r'Z:{program}', 'optimize', 'in.onnx'], creationflags=subprocess.CREATE_NO_WINDOW)
+child = subprocess.Popen([r'Z:{PROGRAM}', 'optimize', 'in.onnx'], creationflags=subprocess.CREATE_NO_WINDOW)
 while not glob.glob('.onnxsmith-*'): time.sleep(0.02)
 system = ctypes.windll.kernel32
 system.FreeConsole(), system.AttachConsole(child.pid), system.SetConsoleCtrlHandler(None, True)

@@ -97,16 +97,20 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) : job_(job_with(J
 
   // It inherits this one handle, and none that another thread has made for a child of its own.
   HANDLE inherited = child_end.handle();
+  // It is born into the job, since this process may die at any moment.
+  HANDLE job = job_.handle();
   SIZE_T size = 0;
-  InitializeProcThreadAttributeList(nullptr, 1, 0, &size);
+  InitializeProcThreadAttributeList(nullptr, 2, 0, &size);
   std::vector<char> attributes(size);
   STARTUPINFOEXW start{{.cb = sizeof start, .dwFlags = STARTF_USESTDHANDLES, .hStdInput = inherited},
                        reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data())};
-  require(InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &size) != 0 &&
+  require(InitializeProcThreadAttributeList(start.lpAttributeList, 2, 0, &size) != 0 &&
+          UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_JOB_LIST, &job, sizeof job, nullptr,
+                                    nullptr) != 0 &&
           UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, &inherited,
                                     sizeof inherited, nullptr, nullptr) != 0);
   // Without a console, it gets no Ctrl-C.
-  constexpr DWORD kFlags = EXTENDED_STARTUPINFO_PRESENT | DETACHED_PROCESS | CREATE_SUSPENDED;
+  constexpr DWORD kFlags = EXTENDED_STARTUPINFO_PRESENT | DETACHED_PROCESS;
   PROCESS_INFORMATION child{};
   const BOOL has_started =
       CreateProcessW(std::filesystem::path(arguments.front()).c_str(), command_line(arguments).data(), nullptr, nullptr,
@@ -115,8 +119,7 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) : job_(job_with(J
   DeleteProcThreadAttributeList(start.lpAttributeList);
   if (has_started == 0) throw std::system_error(error);
   process_ = owned(child.hProcess);
-  AssignProcessToJobObject(job_.handle(), process_.handle());
-  ResumeThread(owned(child.hThread).handle());
+  CloseHandle(child.hThread);
 }
 
 ChildProcess::Ending ChildProcess::stop() {

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <io.h>
 
-#include <clocale>
-
 #include "platform/windows/win32.h"
 
 namespace onnxsmith {
@@ -20,8 +18,6 @@ std::optional<DWORD> console_mode_of(std::FILE* stream) {
 }  // namespace
 
 void prepare_standard_streams() {
-  // In text mode and this locale, the C runtime writes to a console in UTF-16, whatever its code page is.
-  std::setlocale(LC_CTYPE, ".UTF8");
   for (std::FILE* stream : {stdin, stdout, stderr}) {
     if (!console_mode_of(stream)) _setmode(_fileno(stream), _O_BINARY);
   }
