@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import subprocess
+import os
 import sys
 from pathlib import Path
 
 from onnxsmith._api import input_types, scratch_folder
 from onnxsmith._errors import Error, UsageError
-from onnxsmith._process import environment, executable
+from onnxsmith._process import started
 from onnxsmith._prompts import text_files_in
 from onnxsmith._samples import sample_files
 
@@ -37,8 +37,7 @@ def main(arguments: list[str]) -> int:
         if texts:
             model = model_among(kept)
             kept[1:1] = [f"{FLAG}={file}" for file in sample_files(texts, model, lambda: input_types(model), scratch)]
-        # On Ctrl-C, leaving this block waits for the tool to clean up, where subprocess.run would kill it.
-        with subprocess.Popen([executable(), *kept], env=environment()) as child:
+        with started([os.fsencode(word) for word in kept], None) as (child, _):
             status = child.wait()
     return status if status >= 0 else 128 - status
 

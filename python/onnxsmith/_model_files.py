@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from onnxsmith._errors import Error, UsageError
+from onnxsmith._errors import Error, InputError, UsageError
 from onnxsmith._values import is_path
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ def model_file(model: Any, name: str, scratch: Callable[[], Path]) -> Path:
         path = Path(os.fsdecode(model))
         if path.is_dir():
             raise UsageError(f"{str(path)!r} is a folder\nCall this once for each model in it.")
+        # The command would expand them there, and might rewrite many models for the one result.
+        if os.name == "nt" and {"*", "?"} & set(path.name):
+            raise InputError(f"there is no model {str(path)!r}\nCall this once for each model that the pattern names.")
         return path
     if type(model).__name__ != "ModelProto":
         raise TypeError(f"expected a path or an onnx.ModelProto, not {type(model).__name__}")

@@ -9,9 +9,9 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -69,15 +69,15 @@ def converse(child: subprocess.Popen[bytes], lifeline: IO[bytes], functions: Fun
             raise
 
 
-def exchange(arguments: list[bytes], functions: Functions | None = None) -> tuple[int, bytes, bytes]:
-    """The arguments go through stdin, which has no limit on their length.
+@contextmanager
+def started(arguments: list[bytes], streams: int | None) -> Iterator[tuple[subprocess.Popen[bytes], IO[bytes]]]:
+    """The tool, and its lifeline. The arguments go through stdin, which has no limit on their length.
 
     The tool ends when that pipe closes, and so does not outlive this process, however that ends.
     """
     request = b"".join(argument + b"\0" for argument in arguments)
-    pipe = subprocess.PIPE
     command = [executable(), "--arguments-from-stdin"]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment()) as child:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=streams, stderr=streams, env=environment()) as child:
         # communicate() would close it at once.
         lifeline, child.stdin = child.stdin, None
         assert lifeline is not None
@@ -86,10 +86,15 @@ def exchange(arguments: list[bytes], functions: Functions | None = None) -> tupl
             with suppress(OSError):
                 lifeline.write(b"%d\n" % len(request) + request)
                 lifeline.flush()
-            stdout, stderr = converse(child, lifeline, functions) if functions else child.communicate()
+            yield child, lifeline
         finally:
             hang_up(lifeline)
             child.wait()
+
+
+def exchange(arguments: list[bytes], functions: Functions | None = None) -> tuple[int, bytes, bytes]:
+    with started(arguments, subprocess.PIPE) as (child, lifeline):
+        stdout, stderr = converse(child, lifeline, functions) if functions else child.communicate()
     return child.returncode, stdout, stderr
 
 

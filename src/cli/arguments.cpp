@@ -55,7 +55,16 @@ class Flags {
   }
 
   CLI::Option* path(const char* name, std::filesystem::path& value, const char* help) {
-    return text(name, [&value](const std::string& given) { value = given; }, "PATH", help);
+    return text(name, [&value](const std::string& given) { value = typed_path(given); }, "PATH", help);
+  }
+
+  CLI::Option* model(const char* name, std::filesystem::path& value, const char* help) {
+    const auto take = [&value](const std::string& given) {
+      const std::vector<std::filesystem::path> found = with_wildcards_expanded(typed_path(given));
+      if (found.size() > 1) fail_usage("{} names {} files\nName one model.", quote(given), found.size());
+      value = found.front();
+    };
+    return text(name, take, "PATH", help)->required();
   }
 
   // The name ends in the text, in braces, that counts when the flag stands alone.
@@ -71,7 +80,7 @@ class Flags {
   CLI::Option* paths(const char* name, std::vector<std::filesystem::path>& values, const char* help) {
     const auto take = [&values](const Texts& given) {
       for (const std::string& each : given)
-        std::ranges::copy(with_wildcards_expanded(each), std::back_inserter(values));
+        std::ranges::copy(with_wildcards_expanded(typed_path(each)), std::back_inserter(values));
     };
     return repeated(name, take, "PATH", help);
   }
@@ -223,7 +232,7 @@ void add_flags(Flags flags, OptimizeCommand& command) {
 }
 
 void add_flags(Flags flags, CheckCommand& command) {
-  flags.path("model", command.input, "A model, binary or text")->required();
+  flags.model("model", command.input, "A model, binary or text");
   add_setting_flags(flags, command.options, "Also judge it for");
   add_report_flags(flags, command, false);
 }
@@ -238,8 +247,8 @@ void add_flags(Flags flags, InspectCommand& command) {
 }
 
 void add_flags(Flags flags, CompareCommand& command) {
-  flags.path("a", command.a, "The model to measure against")->required();
-  flags.path("b", command.b, "The other model")->required();
+  flags.model("a", command.a, "The model to measure against");
+  flags.model("b", command.b, "The other model");
   add_criteria_flags(flags, command.options.verification);
   add_sample_flags(flags, command.options.verification);
   add_report_flags(flags, command, true);

@@ -23,18 +23,18 @@ bool has_model_name(const fs::path& path) {
 void refuse_collisions(const std::vector<Task>& tasks, const OptimizeOptions& options) {
   std::map<fs::path, const Task*> owners;
   for (const Task& task : tasks) {
-    if (!owners.try_emplace(entry_of(task.input), &task).second)
+    if (!owners.try_emplace(name_key(entry_of(task.input)), &task).second)
       fail_usage("{} is given twice\nName it once.", quote(task.input.string()));
   }
   // Replacing the file that an input links to would replace that input.
   for (const Task& task : tasks) {
-    for (const fs::path& entry : entries_along(task.input)) owners.try_emplace(entry, &task);
+    for (const fs::path& entry : entries_along(task.input)) owners.try_emplace(name_key(entry), &task);
   }
   for (const Task& task : tasks) {
     const fs::path output = !task.output.empty() ? task.output
                             : options.in_place   ? task.input
                                                  : default_output(task.input);
-    const Task* owner = owners.try_emplace(entry_of(output), &task).first->second;
+    const Task* owner = owners.try_emplace(name_key(entry_of(output)), &task).first->second;
     if (owner == &task || options.dry_run) continue;
     fail_usage(
         "{} and {} would both use the file {}\nOptimise them in separate runs, or give the folder that holds both.",
@@ -52,9 +52,10 @@ std::vector<fs::path> models_in(const fs::path& folder, const fs::path& output_f
     std::error_code ignored;
     if (!entry->is_directory(ignored)) {
       if (has_model_name(entry->path())) models.push_back(entry->path());
-    } else if (entry->path().filename().string().starts_with('.') || is_same_file(entry->path(), output_folder)) {
+    } else if (entry->path().filename().string().starts_with('.') || is_same_file(entry->path(), output_folder) ||
+               link_target(entry_of(entry->path()))) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_symlink(ignored) && !entries_in(entry->path())) {
+    } else if (!entries_in(entry->path())) {
       print_warning(fmt::format("the folder {} cannot be read, so any models in it were passed over",
                                 quote(entry->path().string())));
     }
@@ -88,7 +89,7 @@ Batch plan_batch(const OptimizeCommand& command) {
       add(input, input.filename());
       continue;
     }
-    for (const fs::path& model : models_in(input, output)) add(model, model.lexically_relative(input));
+    for (const fs::path& model : models_in(input, output)) add(model, path_within(input, model));
   }
   if (!output.empty() && !fs::is_directory(output, ignored) &&
       (fs::exists(output, ignored) || has_model_name(output))) {

@@ -68,7 +68,7 @@ HubFolder::HubFolder(const std::filesystem::path& path) {
     std::ranges::transform(data_files_of(model), std::inserter(data, data.end()), entry_of);
   for (fs::recursive_directory_iterator entry(root, fs::directory_options::follow_directory_symlink, error), end;
        !error && entry != end; entry.increment(error)) {
-    const fs::path relative = entry->path().lexically_relative(root);
+    const fs::path relative = path_within(root, entry->path());
     std::error_code ignored;
     if (is_left_behind(relative)) {
       entry.disable_recursion_pending();

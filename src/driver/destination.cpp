@@ -18,6 +18,11 @@ void require_replaceable(const fs::path& path) {
               quote(path.string()));
 }
 
+// Where the case of a name does not count, a model must still spell it rightly to load on other systems.
+fs::path as_its_folder_spells_it(fs::path path) {
+  return path.has_filename() ? path.replace_filename(entry_of(path).filename()) : path;
+}
+
 bool is_text_name(const fs::path& path) {
   const std::string extension = lower_case(path.extension().string());
   return extension == ".onnxtxt" || extension == ".onnxtext";
@@ -34,6 +39,7 @@ Destination::Destination(const fs::path& input, const OptimizeOptions& options, 
                          fs::path data_path)
     : options_(options), neighbours_(neighbours), path_(options.output), data_path_(std::move(data_path)) {
   if (path_.empty()) path_ = options.in_place ? input : default_output(input);
+  path_ = as_its_folder_spells_it(path_);
   if (options.dry_run) return;
   if (is_same_file(input, path_) && !options.in_place) {
     fail_usage("the output {} is the input\nAdd --in-place to overwrite it, or choose another name.",
@@ -122,7 +128,7 @@ void Destination::publish(StagedModel& staged, OptimizeReport& report, const std
         quote(path_.string()));
   }
   // Under the lock and at the last moment, since a model may have been copied while this one was verified.
-  const fs::path data_path = staged.has_data_file() ? choose_data_path(report) : fs::path();
+  const fs::path data_path = staged.has_data_file() ? as_its_folder_spells_it(choose_data_path(report)) : fs::path();
   std::vector<fs::path> old_data = data_files_of(path_);
   std::erase_if(old_data,
                 [&](const fs::path& path) { return staged.has_data_file() && entry_of(path) == entry_of(data_path); });

@@ -10,6 +10,16 @@ namespace onnxsmith {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+void fill_with_copy(TemporaryFile& file, const fs::path& source) {
+  const auto mapped = std::make_shared<const MappedFile>(source);
+  file.append(FileRange{mapped, 0, mapped->size()});
+  file.finish();
+}
+
+}  // namespace
+
 fs::path data_path_of(const fs::path& model_path, size_t alternative) {
   return model_path.string() + (alternative == 0 ? ".data" : fmt::format(".{}.data", alternative));
 }
@@ -92,7 +102,12 @@ void StagedModel::rename_all(const fs::path& data_path) {
   const UninterruptedSection section;
   if (data_) data_->publish_as(data_path);
   if (is_durable) sync_folder(folder_of(destination_));
-  file_->publish_as(destination_);
+  try {
+    file_->publish_as(destination_);
+  } catch (const Error&) {
+    if (data_ && !replaces_data) fs::remove(data_path, ignored);
+    throw;
+  }
   if (is_durable) sync_folder(folder_of(destination_));
 }
 
@@ -100,8 +115,9 @@ void StagedModel::rename_all(const fs::path& data_path) {
 // copy, which costs nothing on file systems that share blocks, because the onnx package refuses a hard-linked file.
 void StagedModel::replace_pair(const fs::path& data_path) {
   TemporaryFile copy(data_path, access_.data);
-  copy.append(FileRange{std::make_shared<const MappedFile>(data_->path()), 0, data_->size()});
-  copy.finish();
+  fill_with_copy(copy, data_->path());
+  TemporaryFile old_model(destination_, access_.model);
+  fill_with_copy(old_model, destination_);
   for (TemporaryFile* file : {&*data_, &*stand_in_, &copy, &*file_}) file->sync();
   const fs::path folder = folder_of(destination_);
   sync_folder(folder);
@@ -110,12 +126,27 @@ void StagedModel::replace_pair(const fs::path& data_path) {
   stand_in_->publish_as(destination_);
   data_->keep();
   sync_folder(folder);
-  copy.publish_as(data_path);
-  sync_folder(folder);
-  file_->publish_as(destination_);
+  std::optional<Error> refusal;
+  try {
+    copy.publish_as(data_path);
+  } catch (const Error& error) {
+    // On Windows, a program that runs the old model holds its data, and not the model.
+    refusal = error;
+  }
+  try {
+    if (refusal) old_model.sync();
+    sync_folder(folder);
+    (refusal ? old_model : *file_).publish_as(destination_);
+  } catch (const Error&) {
+    fail_output(
+        "{} was replaced, but had to be left reading its weights from {}\nClose the programs that have it open, and "
+        "optimise it once more with --in-place.",
+        quote(destination_.string()), quote(data_->path().filename().string()));
+  }
   sync_folder(folder);
   std::error_code ignored;
   fs::remove(data_->path(), ignored);
+  if (refusal) throw Error(*refusal);
 }
 
 }  // namespace onnxsmith

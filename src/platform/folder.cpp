@@ -8,13 +8,17 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
+fs::path path_within(const fs::path& folder, const fs::path& path) {
+  return fs::path(path.native().substr(folder.native().size())).relative_path();
+}
+
 std::vector<fs::path> entries_along(const fs::path& path) {
   constexpr size_t kMostLinks = 40;
   std::vector<fs::path> entries{entry_of(path)};
   while (entries.size() <= kMostLinks) {
     const std::optional<fs::path> target = link_target(entries.back());
     if (!target) break;
-    entries.push_back(entry_of(entries.back().parent_path() / *target));
+    entries.push_back(entry_of(target->has_root_directory() ? *target : entries.back().parent_path() / *target));
   }
   return entries;
 }

@@ -11,9 +11,8 @@ namespace fs = std::filesystem;
 
 StagedFolder::StagedFolder(const fs::path& destination) {
   std::error_code error;
-  destination_ = fs::weakly_canonical(fs::absolute(destination) / "", error);
-  if (!destination_.has_filename()) destination_ = destination_.parent_path();
-  require(error);
+  destination_ = real_path(destination, error);
+  if (error) destination_ = entry_of(destination.has_filename() ? destination : destination.parent_path());
   if (fs::exists(destination_, error) && !(fs::is_directory(destination_, error) && fs::is_empty(destination_, error)))
     fail_output("the output {} exists, and is no empty folder\nRemove it, or choose another with -o.",
                 quote(destination.string()));
@@ -54,6 +53,14 @@ void StagedFolder::publish() {
   fs::rename(path_, destination_, error);
   // Windows does not replace even an empty folder.
   if (error && native::remove_empty_folder(destination_.string().c_str())) fs::rename(path_, destination_, error);
+  // Nor does it remove one that a program works in.
+  if (std::error_code ignored;
+      error && fs::is_directory(destination_, ignored) && fs::is_empty(destination_, ignored)) {
+    for (const fs::path& entry : entries_in(path_).value_or(std::vector<fs::path>())) {
+      fs::rename(entry, destination_ / entry.filename(), error);
+      require(error);
+    }
+  }
   require(error);
   removals_.clear();
   sync_folder(destination_.parent_path());

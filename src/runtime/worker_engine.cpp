@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "format/encode.h"
 #include "platform/child_process.h"
+#include "platform/folder.h"
 #include "runtime/locations.h"
 #include "runtime/protocol.h"
 
@@ -65,7 +66,7 @@ std::string WorkerEngine::version() {
 
 void WorkerEngine::start() {
   const std::vector<std::string> libraries =
-      setup_.library.empty() ? library_paths(kind()) : std::vector{std::filesystem::absolute(setup_.library).string()};
+      setup_.library.empty() ? library_paths(kind()) : std::vector{absolute_path(setup_.library).string()};
   if (libraries.empty()) throw RuntimeFailure(Cause::unavailable, name() + " was not found");
   std::optional<RuntimeFailure> first_failure;
   for (const std::string& library : libraries) {
@@ -86,8 +87,7 @@ void WorkerEngine::start_with(const std::string& library) {
   const std::uint64_t memory = setup_.provider.empty() ? budget_.memory : INT64_MAX;
   try {
     std::vector<std::string> command{worker_path(), name(), library, std::to_string(memory), setup_.provider};
-    for (const std::filesystem::path& path : setup_.custom_ops)
-      command.push_back(std::filesystem::absolute(path).string());
+    for (const std::filesystem::path& path : setup_.custom_ops) command.push_back(absolute_path(path).string());
     child_.emplace(command);
     version_ = MessageReader(std::string_view(await_reply()).substr(kStatusBytes)).text();
   } catch (const std::system_error& error) {

@@ -44,6 +44,14 @@ def workers():
     return found
 
 
+def save_with_data(name):
+    onnx.save(onnx.load(MODEL), name, save_as_external_data=True, location=f"{name}.data")
+
+
+def contents():
+    return {name: Path(name).read_bytes() for name in names()}
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 30
     while not condition():
@@ -94,6 +102,74 @@ def test_wildcards_are_expanded_in_paths_and_nowhere_else():
     done = tool.run("optimize", "*.onnx", "--dry-run", "--precision", "fp16", "--keep-fp32", "*", "--json")
     assert [model["input"] for model in json.loads(done.stdout)["models"]] == ["a.onnx", "b.onnx"]
     assert tool.run("optimize", "z*.onnx").returncode == 3
+    assert [tool.run("check", pattern).returncode for pattern in ("a*", "*.onnx")] == [0, 2]
+    said = python("""import onnxsmith
+try: onnxsmith.optimize('*.onnx', in_place=True)
+except onnxsmith.InputError as error: print(error)""")
+    assert "once for each model" in said
+
+
+def test_a_backslash_before_a_closing_quotation_mark_is_explained():
+    done = tool.run("optimize", MODEL, "-o", 'my out" --precision fp16')
+    assert done.returncode == 2 and "backslash" in done.stderr
+
+
+@pytest.mark.parametrize("output", ["Z:out.onnx", "out.onnx."])
+def test_other_spellings_of_an_output_name_the_same_files(output):
+    assert tool.run("optimize", MODEL, "-o", output, "--external-data", "--require-verified").returncode == 0
+    assert names() == ["out.onnx", "out.onnx.data"]
+
+
+@pytest.fixture(params=["verbatim", "network"])
+def rooted(request, tmp_path):
+    if request.param == "verbatim":
+        yield "\\\\?\\Z:" + str(tmp_path).replace("/", "\\")
+        return
+    # Wine finds a share by this link, and asks no server.
+    share = Path(os.environ["WINEPREFIX"], "dosdevices/unc/server", f"share{os.getpid()}")
+    share.parent.mkdir(parents=True, exist_ok=True)
+    share.symlink_to(tmp_path)
+    yield f"\\\\server\\{share.name}"
+    share.unlink()
+
+
+def test_folders_may_be_named_from_any_root(rooted):
+    Path("in").mkdir()
+    shutil.copy(MODEL, "in/model.onnx")
+    for output, flags in ("all", []), ("hub", ["--variants", "fp32"]):
+        done = tool.run("optimize", f"{rooted}\\in", "-o", f"{rooted}\\{output}", "--require-verified", *flags)
+        assert done.returncode == 0, done.stderr
+    assert Path("all/model.onnx").exists() and Path("hub/onnx/model.onnx").exists()
+
+
+def test_variants_may_go_into_the_working_folder():
+    Path("hub").mkdir()
+    assert tool.run("optimize", MODEL, "-o", ".", "--variants", "fp32", "--no-verify", cwd="hub").returncode == 0
+    assert (names(), Path("hub/onnx/tiny_lm.onnx").exists()) == (["hub"], True)
+
+
+def test_links_to_folders_are_not_followed():
+    for folder in "in", "other":
+        Path(folder).mkdir()
+        shutil.copy(MODEL, f"{folder}/{folder}.onnx")
+    Path("in/link").symlink_to("../other")
+    assert tool.run("optimize", "in", "--in-place", "--no-verify").returncode == 0
+    assert Path("in/in.onnx").read_bytes() != Path("other/other.onnx").read_bytes() == MODEL.read_bytes()
+
+
+def test_outputs_that_differ_only_in_case_collide():
+    for path in Path("a/Model.onnx"), Path("b/model.onnx"):
+        path.parent.mkdir()
+        shutil.copy(MODEL, path)
+    done = tool.run("optimize", "a/Model.onnx", "b/model.onnx", "-o", "out")
+    assert done.returncode == 2 and "would both use" in done.stderr
+
+
+def test_a_model_spells_its_data_file_as_the_folder_does():
+    save_with_data("Model.onnx")
+    assert tool.run("optimize", "model.onnx", "--in-place", "--no-verify").returncode == 0
+    assert names() == ["Model.onnx", "Model.onnx.data"]
+    onnx.checker.check_model("Model.onnx")
 
 
 def test_a_name_in_another_case_is_the_same_file():
@@ -113,22 +189,23 @@ def test_data_may_not_lie_outside_the_folder(location):
 
 
 def test_a_model_and_its_data_are_replaced_although_they_were_mapped():
-    onnx.save(onnx.load(MODEL), "m.onnx", save_as_external_data=True, location="m.onnx.data")
+    save_with_data("m.onnx")
     assert tool.run("optimize", "m.onnx", "--in-place", "--require-verified").returncode == 0
     assert names() == ["m.onnx", "m.onnx.data"]
     assert len(onnx.load("m.onnx").graph.node) < len(onnx.load(MODEL).graph.node)
     assert tool.run("compare", MODEL, "m.onnx").returncode == 0
 
 
-def test_an_output_that_another_program_holds_stays_as_it_is():
-    shutil.copy(MODEL, "m.onnx")
-    shutil.copy(MODEL, "held.onnx")
-    said = python("""import onnxsmith
-with open('held.onnx', 'rb'):
-    try: onnxsmith.optimize('m.onnx', 'held.onnx')
+@pytest.mark.parametrize(("held", "has_data"), [("m.onnx", False), ("m.onnx", True), ("m.onnx.data", True)])
+def test_an_output_that_another_program_holds_stays_as_it_is(held, has_data):
+    save_with_data("m.onnx") if has_data else shutil.copy(MODEL, "m.onnx")
+    before = contents()
+    said = python(f"""import onnxsmith
+with open('{held}', 'rb'):
+    try: onnxsmith.optimize('m.onnx', in_place=True, external_data=True)
     except onnxsmith.Error as error: print(error)""")
     assert "Close the program that has it open" in said
-    assert (names(), Path("held.onnx").read_bytes()) == (["held.onnx", "m.onnx"], MODEL.read_bytes())
+    assert contents() == before
 
 
 def test_a_bad_temporary_folder_is_named():
@@ -155,9 +232,11 @@ def test_a_weight_over_4_gib_is_streamed():
     Path("out.onnx.data").unlink()
 
 
-def test_the_worker_ends_with_its_parent():
+@pytest.mark.parametrize("command", [[tool.TOOL], [PYTHON, "-m", "onnxsmith"]])
+def test_the_worker_ends_with_what_started_it(command):
     onnx.save(tool.parse(ENDLESS), "in.onnx")
-    with subprocess.Popen([tool.TOOL, "optimize", "in.onnx"], stdin=subprocess.DEVNULL) as process:
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "optimize", "in.onnx"], **pipes) as process:
         wait_until(workers)
         time.sleep(2)
         process.send_signal(signal.SIGKILL)

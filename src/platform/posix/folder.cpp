@@ -15,6 +15,13 @@ Descriptor open_folder(const fs::path& folder) {
 
 }  // namespace
 
+fs::path absolute_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::absolute(path, ignored);
+}
+
+fs::path typed_path(const std::string& text) { return text; }
+
 fs::path real_path(const fs::path& path, std::error_code& error) { return fs::canonical(path, error); }
 
 std::optional<fs::path> link_target(const fs::path& entry) {
@@ -27,8 +34,10 @@ std::vector<fs::path> with_wildcards_expanded(const fs::path& path) { return {pa
 
 fs::path entry_of(const fs::path& path) {
   std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(folder_of(path), ignored), ignored) / path.filename();
+  return fs::weakly_canonical(absolute_path(folder_of(path)), ignored) / path.filename();
 }
+
+fs::path name_key(const fs::path& entry) { return entry; }
 
 void sync_folder(const fs::path& folder) {
   if (const Descriptor opened = open_folder(folder)) fsync(opened.number());

@@ -99,7 +99,10 @@ bool rename_over(const std::filesystem::path& from, const std::filesystem::path&
        ++tries) {
     if (GetLastError() != ERROR_ACCESS_DENIED && GetLastError() != ERROR_SHARING_VIOLATION) return false;
     if (tries == kMostTries) {
-      SetLastError(ERROR_SHARING_VIOLATION);
+      // Both causes come as a denial of access.
+      const DWORD attributes = GetFileAttributesW(to.c_str());
+      const bool is_read_only = attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_READONLY) != 0;
+      SetLastError(is_read_only ? ERROR_FILE_READ_ONLY : ERROR_SHARING_VIOLATION);
       return false;
     }
     Sleep(50);

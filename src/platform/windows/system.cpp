@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "platform/file_calls.h"
+#include "platform/folder.h"
 #include "platform/windows/win32.h"
 
 namespace onnxsmith {
@@ -58,7 +59,7 @@ void set_environment_variable(const char* name, const char* value) { _putenv_s(n
 
 void* load_symbol(const std::string& library, const char* symbol) {
   // What it needs in turn is looked for beside it and beside this program, and never in the current folder.
-  const HMODULE module = LoadLibraryExW(std::filesystem::absolute(library).make_preferred().c_str(), nullptr,
+  const HMODULE module = LoadLibraryExW(absolute_path(library).c_str(), nullptr,
                                         LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
   const FARPROC address = module != nullptr ? GetProcAddress(module, symbol) : nullptr;
   if (address == nullptr) throw std::runtime_error(native::last_error().message());
