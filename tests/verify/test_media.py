@@ -106,3 +106,11 @@ def test_what_no_input_takes_is_a_usage_error(optimize, tmp_path):
         result = optimize(model, "--sample-inputs", path)
         assert (result.status, cause in result.stderr) == (2, True)
     assert optimize(through("float[1,3,8,8]"), "--image-norm", "0.5").status == 2
+
+
+def test_a_batch_of_two_has_a_state_for_each_row(optimize, tmp_path):
+    text = """g (float[B,4] x, float[3,B,4] state) => (float[4,B,4] y) <int64[1] z = {0}> {
+      row = Unsqueeze(x, z) all = Concat<axis = 0>(row, state) y = Sin(all) }"""
+    np.savez(tmp_path / "s.npz", x=np.arange(4.0).reshape(1, 4), state=np.arange(12.0).reshape(3, 1, 4))
+    verdict = optimize(text, "--sample-inputs", tmp_path / "s.npz").verdict
+    assert (verdict["coverage"]["probes"], verdict["limits"]) == (["given data, in a batch of two"], [])
