@@ -121,7 +121,7 @@ set(worker ${PROJECT_BINARY_DIR}/libexec/onnxsmith-runtime)
 set(runtime ${ONNXRUNTIME_LIBRARY})
 if(ONNXSMITH_BUNDLE_FROM)
   set(worker /libexec/onnxsmith-runtime)
-  set(runtime /lib/onnxsmith/libonnxruntime.so)
+  set(runtime /libexec/onnxsmith/libonnxruntime.so)
 endif()
 set_source_files_properties(src/runtime/locations.cpp PROPERTIES COMPILE_DEFINITIONS
   "ONNXSMITH_WORKER=\"${worker}\";ONNXSMITH_RUNTIME=\"${runtime}\"")

@@ -2,10 +2,11 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 # A wheel's data folder is unpacked into the environment's prefix, so its layout is that of any installation.
+# Its libraries stay out of lib/, which `pip install --target` drops.
 set(root "")
 if(ONNXSMITH_BUNDLE_FROM)
   set(root ${SKBUILD_DATA_DIR}/)
-  set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/onnxsmith")
+  set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES INSTALL_RPATH "$ORIGIN/../libexec/onnxsmith")
 else()
   set_target_properties(onnxsmith_cli onnxsmith_worker PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
@@ -23,7 +24,7 @@ endif()
 if(ONNXSMITH_BUNDLE_FROM)
   # INSTALL_RPATH leaves the entry that the toolchain's compiler adds by itself.
   foreach(program IN ITEMS bin/onnxsmith libexec/onnxsmith-runtime)
-    install(CODE "file(RPATH_SET FILE [[${root}${program}]] NEW_RPATH [[$ORIGIN/../lib/onnxsmith]])")
+    install(CODE "file(RPATH_SET FILE [[${root}${program}]] NEW_RPATH [[$ORIGIN/../libexec/onnxsmith]])")
   endforeach()
   install(CODE "execute_process(COMMAND [[${Python_EXECUTABLE}]] -m devtools.bundle [[${root}]] [[${ONNXSMITH_BUNDLE_FROM}]]
     WORKING_DIRECTORY [[${PROJECT_SOURCE_DIR}]] COMMAND_ERROR_IS_FATAL ANY)")

@@ -66,7 +66,7 @@ def copy_other_licences(toolchain: Path, runtime_library: Path, folder: Path) ->
 
 
 def main(installed: Path, toolchain: Path) -> None:
-    libraries, licences = installed / "lib" / "onnxsmith", installed / "share" / "onnxsmith" / "licenses"
+    libraries, licences = installed / "libexec" / "onnxsmith", installed / "share" / "onnxsmith" / "licenses"
     libraries.mkdir(parents=True, exist_ok=True)
     licences.mkdir(parents=True, exist_ok=True)
     originals = copy_libraries([*installed.glob("bin/*"), *installed.glob("libexec/*")], toolchain, libraries)

@@ -74,7 +74,8 @@ std::vector<std::string> library_paths(EngineKind kind) {
   // The packages of onnxruntime-gpu and onnxruntime-directml have this name too.
   std::vector<std::string> paths = libraries_of(
       {"onnxruntime", "ONNXSMITH_RUNTIME_PACKAGE", "capi", kIsWindows ? "onnxruntime.dll" : "libonnxruntime."});
-  paths.push_back(installed(kIsWindows ? "bin/onnxruntime.dll" : "lib/onnxsmith/libonnxruntime.so", ONNXSMITH_RUNTIME));
+  paths.push_back(
+      installed(kIsWindows ? "bin/onnxruntime.dll" : "libexec/onnxsmith/libonnxruntime.so", ONNXSMITH_RUNTIME));
   return paths;
 }
 
