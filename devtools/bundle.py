@@ -69,7 +69,9 @@ def main(installed: Path, toolchain: Path) -> None:
     libraries, licences = installed / "libexec" / "onnxsmith", installed / "share" / "onnxsmith" / "licenses"
     libraries.mkdir(parents=True, exist_ok=True)
     licences.mkdir(parents=True, exist_ok=True)
-    originals = copy_libraries([*installed.glob("bin/*"), *installed.glob("libexec/*")], toolchain, libraries)
+    originals = copy_libraries(
+        [installed / "bin/onnxsmith", installed / "libexec/onnxsmith-runtime"], toolchain, libraries
+    )
     if environment.is_conda(toolchain):
         copy_conda_licences(originals, toolchain, licences)
         # GCC's runtime libraries keep theirs here.
