@@ -22,10 +22,28 @@ void suggest_freezing(const Graph& graph, std::vector<std::string>& suggestions)
                   with_commas(count)));
 }
 
-void mention_shared_transposes(const Journal& journal, std::vector<std::string>& suggestions) {
+std::int64_t saved_by(const RuleInfo& rule, const Journal& journal) {
   std::int64_t saved = 0;
-  for (const Journal::Step& step : journal.steps())
-    saved += step.rule == &kShareTransposedWeights ? step.bytes_saved : 0;
+  for (const Journal::Step& step : journal.steps()) saved += step.rule == &rule ? step.bytes_saved : 0;
+  return saved;
+}
+
+void mention_shared_halves(const Graph& graph, const Journal& journal, std::vector<std::string>& suggestions) {
+  constexpr std::int64_t kLarge = 1 << 20;
+  bool shares_halves = false;
+  for_each_value(graph, [&](const Value& value) {
+    shares_halves = shares_halves || (value.stored && value.dtype() == DType::float16 && value.uses().size() > 1 &&
+                                      value.stored->tensor.byte_size() >= kLarge);
+  });
+  if (!shares_halves || saved_by(kMergeWeights, journal) < kLarge) return;
+  suggestions.push_back(
+      fmt::format("Equal fp16 weights are now stored once, and ONNX Runtime's CPU provider may then convert them on "
+                  "every run. --time measures that, and --disable {} undoes it.",
+                  kMergeWeights.name));
+}
+
+void mention_shared_transposes(const Journal& journal, std::vector<std::string>& suggestions) {
+  const std::int64_t saved = saved_by(kShareTransposedWeights, journal);
   if (saved <= 0) return;
   suggestions.push_back(
       fmt::format("{} of weights are now stored once and transposed, which costs time in loading or running. "
@@ -61,6 +79,7 @@ std::vector<std::string> suggestions_for(const Context& result) {
   std::vector<std::string> suggestions;
   suggest_freezing(graph, suggestions);
   mention_shared_transposes(journal, suggestions);
+  mention_shared_halves(graph, journal, suggestions);
   const auto unused = std::ranges::find_if(
       graph.inputs(), [](const Value* input) { return input->uses().empty() && !input->is_initializer(); });
   if (unused != graph.inputs().end())

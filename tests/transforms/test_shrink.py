@@ -139,6 +139,14 @@ def test_a_branch_keeps_its_own_quantization_scale(optimize):
     assert optimize(model).assert_valid().verdict["status"] == "verified"
 
 
+@pytest.mark.parametrize(("flags", "hints"), [("", False), ("--precision fp16", True)])
+def test_the_cost_of_shared_fp16_weights_is_named(optimize, flags, hints):
+    text = "g (float[N,768] x) => (float[N,768] y) { s = MatMul(x, a) t = Tanh(s) y = MatMul(t, b) }"
+    weight = noise(768, 768) / 32
+    result = optimize(parse(text, a=weight, b=weight), *flags.split())
+    assert any("--disable merge-weights" in hint for hint in result.report["suggestions"]) == hints
+
+
 @pytest.mark.parametrize(
     ("flags", "shares"), [("", False), ("--minimize size", True), ("--enable share-transposed-weights", True)]
 )
